@@ -1,0 +1,57 @@
+"""surgical-zoo: turn surgical images into sentences. Research software, not a medical device."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from zoo.errors import ZooError, ZooWarning
+from zoo.registry import Registrar, hookimpl, list_models, register
+from zoo.version import __version__
+
+if TYPE_CHECKING:
+    from zoo.captioner import Caption, Captioner
+    from zoo.data.graph import SceneGraph
+    from zoo.evaluation.evaluate import evaluate
+    from zoo.evaluation.scoring import Scores, score
+    from zoo.loading import load
+    from zoo.training.run import train
+
+
+__all__ = [
+    "Caption",
+    "Captioner",
+    "Registrar",
+    "SceneGraph",
+    "Scores",
+    "ZooError",
+    "ZooWarning",
+    "__version__",
+    "evaluate",
+    "hookimpl",
+    "list_models",
+    "load",
+    "register",
+    "score",
+    "train",
+]
+
+# Imported on first use, so that `import zoo` does not import torch.
+_LAZY = {
+    "Caption": "zoo.captioner",
+    "Captioner": "zoo.captioner",
+    "SceneGraph": "zoo.data.graph",
+    "Scores": "zoo.evaluation.scoring",
+    "evaluate": "zoo.evaluation.evaluate",
+    "load": "zoo.loading",
+    "score": "zoo.evaluation.scoring",
+    "train": "zoo.training.run",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'zoo' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,138 @@
+"""A model: feature, encoder, decoder and vocabulary."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, overload
+
+import torch
+from PIL.Image import Image
+
+from zoo import folder, runtime
+from zoo.config import Config
+from zoo.data.batches import Item, Reader, ahead, chunks
+from zoo.data.graph import SceneGraph
+from zoo.data.inputs import Input, as_sample
+from zoo.errors import ZooError
+from zoo.network import Network
+from zoo.recipe import Search
+from zoo.search import search
+from zoo.text import Vocabulary
+
+BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    confidence: float
+    """The geometric mean of the words' probabilities. Not a chance of being correct."""
+    truncated: bool
+    """True if the sentence reached the length limit without ending."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Captioner:
+    """What `zoo.load` and `zoo.train` return."""
+
+    def __init__(
+        self, config: Config, vocabulary: Vocabulary, network: Network, path: Path | None = None
+    ) -> None:
+        self.config, self.vocabulary, self.network = config, vocabulary, network
+        self.path = path
+        """The folder that it was loaded from."""
+        self.precision = "fp32"
+        self._running = network
+
+    def __repr__(self) -> str:
+        parts = (self.config.feature, self.config.encoder, self.config.decoder)
+        return f"<Captioner {self.config.about.name}: {' + '.join(part.name for part in parts)}>"
+
+    def to(self, device: str | torch.device = "auto", precision: str = "auto") -> Self:
+        """Choose where and in which precision captions are computed."""
+        self.network.to(runtime.pick_device(device)).eval()
+        self.precision = runtime.pick_precision(precision, self.network.device)
+        self._running = runtime.for_inference(self.network, self.precision)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model folder."""
+        folder.write(Path(path), self.config, self.vocabulary, self.network.state_dict())
+
+    @property
+    def example(self) -> Path:
+        """The input that came with the model."""
+        found = sorted(self.path.glob("example.*")) if self.path else []
+        if not found:
+            raise ZooError(f"{self.path or 'This model'} has no example. Give it an input.")
+        return found[0]
+
+    @overload
+    def caption(self, inputs: Input, **options: Any) -> Caption: ...
+    @overload
+    def caption(self, inputs: Iterable[Input], **options: Any) -> list[Caption]: ...
+    def caption(self, inputs: Input | Iterable[Input], **options: Any) -> Caption | list[Caption]:
+        """Caption a path, a PIL image or a `SceneGraph`. A list gives a list.
+
+        Options are `batch_size`, `seed`, and those of the search: `beam`, `length_penalty`,
+        `min_length`, `max_length`, `sample`, `temperature`, `top_k` and `top_p`.
+        """
+        if isinstance(inputs, str | os.PathLike | Image | SceneGraph | dict) or not isinstance(
+            inputs, Iterable
+        ):
+            return self.caption([inputs], **options)[0]
+        captions = []
+        for result in self.stream(inputs, **options):
+            if isinstance(result, ZooError):
+                raise result
+            captions.append(result)
+        return captions
+
+    def stream(
+        self,
+        inputs: Iterable[Input],
+        *,
+        batch_size: int = BATCH_SIZE,
+        seed: int | None = None,
+        **options: Any,
+    ) -> Iterator[Caption | ZooError]:
+        """Yield, in order, each input's caption or its error. Memory does not grow with them."""
+        if batch_size < 1:
+            raise ZooError("The batch size must be at least 1.")
+        chosen = self._search(**options)
+        generator = None if seed is None else torch.Generator(self.network.device).manual_seed(seed)
+        reader = Reader(self.network.feature, cached=False)
+
+        def read(source: Input) -> Item | ZooError:
+            try:
+                sample = as_sample(source)
+                self.network.feature.check(sample)
+                return reader.item(sample)
+            except ZooError as error:
+                return error
+
+        for batch in ahead(lambda part: list(map(read, part)), chunks(inputs, batch_size)):
+            items = [item for item in batch if isinstance(item, Item)]
+            captions = iter(self._write(items, chosen, generator) if items else ())
+            yield from (next(captions) if isinstance(item, Item) else item for item in batch)
+
+    def _search(self, **options: Any) -> Search:
+        chosen = self.config.search.changed(**options)
+        return chosen.changed(max_length=chosen.max_length or self.config.text.max_words + 1)
+
+    @torch.no_grad()
+    def _write(
+        self, items: Sequence[Item], options: Search, generator: torch.Generator | None = None
+    ) -> list[Caption]:
+        network = self._running.eval() if self._running.training else self._running
+        found = search(network.decoder, *network.start(network.features(items)), options, generator)
+        columns = (found.tokens, found.confidence, found.truncated)
+        return [
+            Caption(self.vocabulary.decode(tokens), confidence, truncated)
+            for tokens, confidence, truncated in zip(
+                *(column[:, 0].tolist() for column in columns), strict=True
+            )
+        ]

@@ -1,0 +1,123 @@
+"""The scene graph: labelled boxes, and optionally which of them interact."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from zoo import limits
+from zoo.errors import explain
+from zoo.files import check_version, read_json
+
+FORMAT_VERSION = 1
+EXAMPLE = """{"width": 1280, "height": 1024,
+ "objects": [{"label": "kidney", "box": [300, 340, 900, 940]},
+             {"label": "prograsp_forceps", "box": [10, 420, 520, 640]}]}"""
+
+Box = tuple[float, float, float, float]
+
+
+def canonical_label(label: str) -> str:
+    """`Bipolar Forceps` and `bipolar-forceps` are `bipolar_forceps`."""
+    return re.sub(r"[\s_-]+", "_", label.strip().lower())
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class SceneObject(_Record):
+    label: str
+    box: Box
+    """xmin, ymin, xmax, ymax, in pixels."""
+    kind: Literal["instrument", "tissue"] | None = None
+    """Needed only for a tissue whose label the feature does not know as one."""
+
+    @field_validator("label")
+    @classmethod
+    def _named(cls, label: str) -> str:
+        if not label.strip():
+            raise ValueError("the label is empty")
+        return canonical_label(label)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        xmin, ymin, xmax, ymax = self.box
+        if not (all(map(math.isfinite, self.box)) and xmin < xmax and ymin < ymax):
+            raise ValueError(
+                f"the box of {self.label}, {list(self.box)}, must be finite "
+                "[xmin, ymin, xmax, ymax] with xmin < xmax and ymin < ymax"
+            )
+        return self
+
+
+class Relation(_Record):
+    subject: Annotated[int, Field(ge=0)]
+    """The instrument's place in `objects`, from 0."""
+    object: Annotated[int, Field(ge=0)]
+
+
+class SceneGraph(_Record):
+    """Objects in a frame. Without `relations`, each instrument is linked to each tissue."""
+
+    width: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    height: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    objects: Annotated[tuple[SceneObject, ...], Field(min_length=1, max_length=limits.OBJECTS)]
+    relations: Annotated[tuple[Relation, ...], Field(max_length=limits.RELATIONS)] | None = None
+    image: Path | None = None
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise explain(error, "Scene graph") from None
+
+    # Without this mark pydantic would send `model_validate` through the constructor above.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for index, (found, box) in enumerate(zip(self.objects, self.unit_boxes(), strict=True)):
+            if box[0] == box[2] or box[1] == box[3]:
+                raise ValueError(
+                    f"objects[{index}]: the box of {found.label} lies wholly outside the "
+                    f"{self.width:g}x{self.height:g} frame"
+                )
+        if self.width > 16 and all(max(found.box) <= 1 for found in self.objects):
+            raise ValueError("the boxes look like fractions of the frame; give them in pixels")
+        for index, link in enumerate(self.relations or ()):
+            if max(link.subject, link.object) >= len(self.objects) or link.subject == link.object:
+                raise ValueError(
+                    f"relations[{index}]: subject and object must be two different places in "
+                    f"objects, from 0 to {len(self.objects) - 1}"
+                )
+        return self
+
+    def unit_boxes(self) -> list[Box]:
+        """Return the boxes as fractions of the frame, clipped to it."""
+        return [
+            (
+                min(max(xmin / self.width, 0.0), 1.0),
+                min(max(ymin / self.height, 0.0), 1.0),
+                min(max(xmax / self.width, 0.0), 1.0),
+                min(max(ymax / self.height, 0.0), 1.0),
+            )
+            for xmin, ymin, xmax, ymax in (found.box for found in self.objects)
+        ]
+
+
+def parse_graph(document: Any, where: str) -> SceneGraph:
+    if isinstance(document, dict) and "format_version" in document:
+        check_version(document, FORMAT_VERSION, where)
+        document = {key: value for key, value in document.items() if key != "format_version"}
+    try:
+        return SceneGraph.model_validate(document)
+    except ValidationError as error:
+        raise explain(error, where) from None
+
+
+def read_graph(path: Path) -> SceneGraph:
+    graph = parse_graph(read_json(path), str(path))
+    return graph.model_copy(update={"image": path.parent / graph.image}) if graph.image else graph

@@ -1,0 +1,66 @@
+"""What a dataset plugin gives: splits of samples."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from PIL.Image import Image
+
+from zoo.data.graph import SceneGraph
+from zoo.errors import ZooError, suggest
+
+Track = Literal["image", "boxes", "links"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    id: str
+    references: tuple[str, ...] = ()
+    image: Path | Image | None = None
+    graph: SceneGraph | None = None
+    group: str | None = None
+    """The video or patient. No group lies on both sides of a split."""
+    time: float | None = None
+    features: Path | None = None
+    """An `.npy` or `.npz` file that the user computed."""
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str
+    splits: Mapping[str, Sequence[Sample]]
+    """Any of `train`, `val` and `test`."""
+    about: str = ""
+    """The credit and the terms, for model cards."""
+    caveats: tuple[str, ...] = ()
+    """What every table and card must say, such as that the captions are templated."""
+    synthetic: bool = False
+    lexicon: str | None = None
+    """The registered lexicon that reads these captions."""
+
+    def split(self, name: str) -> Sequence[Sample]:
+        if not self.splits.get(name):
+            filled = [key for key, samples in self.splits.items() if samples]
+            raise ZooError(f"{self.name} has no {name!r} split. {suggest(name, filled)}")
+        return self.splits[name]
+
+
+class Dataset(ABC):
+    """Reads one layout of files."""
+
+    layout: ClassVar[str] = ""
+    """How to get the data and which files are expected. Shown when they are absent."""
+
+    @abstractmethod
+    def recognises(self, path: Path) -> bool:
+        """Say, cheaply, whether `path` is in this layout."""
+
+    @abstractmethod
+    def read(self, path: Path, track: Track) -> Data:
+        """Read the splits. Graphs carry `relations` on the links track only."""
+
+    def default_path(self) -> Path | None:
+        """Return the folder that the data set's bare name stands for, if it is ready."""
+        return None

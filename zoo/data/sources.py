@@ -1,0 +1,66 @@
+"""From what `--data` names to splits of samples."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from zoo import registry
+from zoo.data import manifest
+from zoo.data.images import content_hash
+from zoo.data.sample import Data, Dataset, Sample, Track
+from zoo.errors import ZooError, warn
+from zoo.files import digest
+
+
+def load_data(source: str | Path | Data, track: Track = "image") -> Data:
+    """Read a manifest, a folder that a dataset plugin recognises, or a data set by its name."""
+    if isinstance(source, Data):
+        return source
+    path = Path(source).expanduser()
+    if not path.exists():
+        path = _by_name(path)
+    if path.is_dir():
+        found = [path / f"manifest{suffix}" for suffix in manifest.SUFFIXES]
+        if inside := next((file for file in found if file.is_file()), None):
+            return replace(manifest.read_manifest(inside), name=path.resolve().name)
+    elif path.suffix.lower() in manifest.SUFFIXES:
+        return manifest.read_manifest(path)
+    for entry in registry.entries("dataset"):
+        try:
+            dataset: Dataset = entry.load()()
+        except ZooError as error:
+            warn(str(error))
+            continue
+        if dataset.recognises(path):
+            return dataset.read(path, track)
+    raise ZooError(
+        f"{path}: neither a manifest (.csv, .tsv, .jsonl) nor in the layout of a known data set "
+        f"({', '.join(registry.names('dataset'))}). Give a name as --data to see its layout."
+    )
+
+
+def _by_name(path: Path) -> Path:
+    name = path.name.lower()
+    if name not in registry.names("dataset"):
+        raise ZooError(
+            f"{path}: no such file or folder. --data takes a manifest, or the folder of one of: "
+            f"{', '.join(registry.names('dataset'))}."
+        )
+    dataset: Dataset = registry.find("dataset", name).load()()
+    if str(path).lower() == name and (stored := dataset.default_path()):
+        return stored
+    raise ZooError(f"{path}: no such folder. {dataset.layout}")
+
+
+def fingerprint(samples: Sequence[Sample], *, inputs: bool = False) -> str:
+    """Identify a split by its ids and references, and with `inputs` by all that a model reads."""
+
+    def identity(sample: Sample) -> str:
+        parts: list[object] = [sample.id, sample.references]
+        if inputs:
+            files = (sample.image, sample.features)
+            parts += [sample.group, *(content_hash(file) for file in files if file is not None)]
+            parts.append(sample.graph and sample.graph.model_dump_json(exclude={"image"}))
+        return digest(parts)
+
+    return digest(sorted(map(identity, samples)))[:12]

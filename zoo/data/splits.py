@@ -1,0 +1,60 @@
+"""Splits by video or patient. They depend on the names alone, never on a run's seed."""
+
+from collections.abc import Collection, Sequence
+
+from zoo.data.sample import Sample
+from zoo.errors import ZooError, some, suggest, warn
+from zoo.files import digest
+
+Pair = tuple[list[Sample], list[Sample]]
+
+
+def group_of(sample: Sample) -> str:
+    return sample.id if sample.group is None else sample.group
+
+
+def shuffled_groups(samples: Sequence[Sample]) -> list[str]:
+    return sorted({group_of(sample) for sample in samples}, key=digest)
+
+
+def part(samples: Sequence[Sample], groups: Collection[str]) -> Pair:
+    """Return the samples outside the groups, and those inside."""
+    known = {group_of(sample) for sample in samples}
+    for group in groups:
+        if group not in known:
+            raise ZooError(f"The training split has no group {group!r}. {suggest(group, known)}")
+    chosen = set(groups)
+    return (
+        [sample for sample in samples if group_of(sample) not in chosen],
+        [sample for sample in samples if group_of(sample) in chosen],
+    )
+
+
+def hold_out(samples: Sequence[Sample], share: float) -> Pair:
+    """Hold out a share of the groups: at least one, and never all."""
+    groups = shuffled_groups(samples)
+    if len(groups) < 2:
+        raise ZooError(
+            f"All training samples belong to one group ({some(groups)}), so none can be held out "
+            "for validation. Add another video, give some rows the split `val`, or train with "
+            "--set validation.share=0 (no validation) or --set validation.by=sample."
+        )
+    return part(samples, groups[: min(max(1, round(share * len(groups))), len(groups) - 1)])
+
+
+def hold_out_at_random(samples: Sequence[Sample], share: float) -> Pair:
+    warn(
+        "Splitting by sample puts neighbouring frames on both sides, which inflates scores. "
+        "Use it only to compare with papers."
+    )
+    order = sorted(samples, key=lambda sample: digest(sample.id))
+    count = max(1, round(share * len(order)))
+    return order[count:], order[:count]
+
+
+def draw_splits(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    """Set a fifth of the groups aside for testing, if two remain to train and validate on."""
+    if len(shuffled_groups(samples)) < 3:
+        return {"train": list(samples)}
+    train, test = hold_out(samples, 0.2)
+    return {"train": train, "test": test}

@@ -1,0 +1,174 @@
+"""What a plugin implements, and the tensors that pass between the parts.
+
+Shapes: B samples, N nodes or regions, C feature channels, L encoder layers, D model width,
+K sentences of one sample, T tokens, V words.
+
+A component's options are the keyword-only parameters of its constructor.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from zoo.data import images
+from zoo.data.sample import Data, Dataset, Sample, Track
+from zoo.evaluation.metric import Metric
+
+__all__ = [
+    "OBJECT",
+    "RELATION",
+    "Data",
+    "Dataset",
+    "Decoder",
+    "Encoder",
+    "Feature",
+    "Features",
+    "Memory",
+    "MemoryShape",
+    "Metric",
+    "Reward",
+    "Sample",
+    "Tensors",
+]
+
+OBJECT, RELATION = 0, 1
+Tensors = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Features:
+    tokens: Tensor
+    """[B, N, C]"""
+    mask: Tensor
+    """[B, N], true where a token is real. Every sample has at least one."""
+    adjacency: Tensor | None = None
+    """[B, N, N], symmetric, zero for padding."""
+    kinds: Tensor | None = None
+    """[B, N], OBJECT or RELATION."""
+    boxes: Tensor | None = None
+    """[B, N, 4], where each token lies, in fractions of the frame. Only pictures read it."""
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> Self:
+        def moved(value: Tensor | None) -> Any:
+            if value is None:
+                return None
+            return value.to(device, dtype if value.is_floating_point() else value.dtype)
+
+        return type(self)(**{name: moved(value) for name, value in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Memory:
+    layers: Tensor
+    """[B, L, N, D]. Plain decoders read the last layer; meshed ones read all."""
+    mask: Tensor
+    """[B, N]"""
+    pooled: Tensor
+    """[B, D]"""
+
+
+@dataclass(frozen=True)
+class MemoryShape:
+    layers: int
+    width: int
+
+
+class Feature(nn.Module, ABC):
+    """Turns samples into tokens.
+
+    `forward` alone will do. A feature that looks at pixels also has `read` and `embed`, so that
+    files are decoded on other threads and a frozen network's output is cached.
+    """
+
+    track: ClassVar[Track] = "image"
+    siblings: ClassVar[Mapping[Track, str]] = {}
+    """The features, with the same options, that stand in for it on other tracks."""
+    provides: ClassVar[frozenset[str]] = frozenset()
+    """The optional fields of `Features` that it fills."""
+    suffixes: ClassVar[frozenset[str]] = images.SUFFIXES
+    """The files that it takes from a folder of inputs."""
+    reads: str = "an image"
+    """A phrase for the model card."""
+    channels: int
+
+    @classmethod
+    def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
+        """Add the options that are learned from the training samples, such as a label set."""
+        return options
+
+    def prepare(self, samples: Sequence[Sample]) -> None:
+        """Run once before training, and never when a model is loaded."""
+
+    def check(self, sample: Sample) -> None:
+        """Raise `ZooError` if the sample lacks what this feature needs. Opens no image."""
+
+    def read(self, sample: Sample) -> Tensor | None:
+        """Decode the sample's files to [n, ...]. Runs on a worker thread, and is not random."""
+        return None
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        """Map the joined results of `read`, row by row. [n, ...] -> [n, ...]."""
+        return inputs
+
+    def cache_key(self, sample: Sample) -> str | None:
+        """Name all that the sample's embedding depends on, or give None if it must not be kept."""
+        return None
+
+    @abstractmethod
+    def forward(self, samples: Sequence[Sample], embedded: Sequence[Tensor | None]) -> Features:
+        """Assemble the batch from the samples and what `embed` gave for each."""
+
+
+class Encoder(nn.Module, ABC):
+    """Built as `Encoder(channels, **options)`."""
+
+    needs: ClassVar[frozenset[str]] = frozenset()
+    """The optional fields of `Features` that it reads."""
+    shape: MemoryShape
+
+    def prepare(self, features: Iterable[Features]) -> None:
+        """Run once before training, with the training features. Keep results in buffers."""
+
+    def start_epoch(self, epoch: int) -> None:
+        """Run before each epoch, counted from 0 over all phases."""
+
+    @abstractmethod
+    def forward(self, features: Features) -> Memory: ...
+
+
+class Decoder(nn.Module, ABC):
+    """Built as `Decoder(words, memory_shape, **options)`. No cache lives on the module."""
+
+    @abstractmethod
+    def start(self, memory: Memory) -> tuple[Tensors, Tensors]:
+        """Return the constant context, each [B, ...], and the first state, each [B, 1, ...]."""
+
+    @abstractmethod
+    def forward(self, tokens: Tensor, context: Tensors, state: Tensors) -> tuple[Tensor, Tensors]:
+        """Read tokens [B, K, T] after a state, each [B, K, ...], which must be left unchanged.
+
+        Return the logits of each next word, [B, K, T, V], and the state after the last token.
+        """
+
+    def attention(self, tokens: Tensor, context: Tensors, state: Tensors) -> Tensor | None:
+        """Return where each next word looks, [B, K, T, N], or None if there is no attention."""
+        return None
+
+
+class Reward(ABC):
+    """Built as `Reward(references, **options)`, from the references of each training sample.
+
+    Sentences and references arrive tokenised: words joined by single spaces. Each that was
+    finished ends with the word `zoo.text.END_WORD`.
+    """
+
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:  # noqa: B027
+        pass
+
+    @abstractmethod
+    def __call__(self, sentences: Sequence[str], samples: Sequence[Sample]) -> Sequence[float]:
+        """Return a number for each sentence. `samples[i]` is the sample of `sentences[i]`."""

@@ -1,0 +1,109 @@
+"""Multi-head attention: H heads of size d, with D = H d."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.errors import ZooError
+from zoo.nn.linear import Linear
+
+
+def check_heads(width: int, heads: int) -> None:
+    if width % heads:
+        raise ZooError(f"The width ({width}) must be a multiple of the heads ({heads}).")
+
+
+def split_heads(x: Tensor, heads: int) -> Tensor:
+    """[..., N, D] -> [..., H, N, d]."""
+    return x.unflatten(-1, (heads, -1)).transpose(-2, -3)
+
+
+def merge_heads(x: Tensor) -> Tensor:
+    """[..., H, N, d] -> [..., N, D]."""
+    return x.transpose(-2, -3).flatten(-2)
+
+
+def key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
+    """Return what to add to attention scores: 0 for a real key, -inf for padding. -> [B,1,1,N]."""
+    return mask.to(dtype).log()[:, None, None]
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
+    """softmax(Q K^T / sqrt(d) + bias) V."""
+    return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias.to(q.dtype))
+
+
+class SelfAttention(nn.Module):
+    """Attention among regions. A subclass changes `mix`, which lies between the projections."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        check_heads(width, heads)
+        self.heads, self.qkv, self.out = heads, Linear(width, 3 * width), Linear(width, width)
+
+    def mix(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor, *extra: Tensor) -> Tensor:
+        """[B, H, N, d] each -> [B, H, N, d]."""
+        return attend(q, k, v, bias)
+
+    def forward(self, x: Tensor, bias: Tensor, *extra: Tensor) -> Tensor:
+        q, k, v = split_heads(self.qkv(x), 3 * self.heads).chunk(3, 1)
+        mixed: Tensor = self.out(merge_heads(self.mix(q, k, v, bias, *extra)))
+        return mixed
+
+
+def with_slots(x: Tensor, slots: Tensor) -> Tensor:
+    """Append memory slots [S, D] to projected keys or values. [B, H, N, d] -> [B, H, N + S, d]."""
+    shared = split_heads(slots.to(x.dtype), x.shape[1]).expand(len(x), -1, -1, -1)
+    return torch.cat([x, shared], 2)
+
+
+class CausalSelfAttention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        check_heads(width, heads)
+        self.heads, self.qkv, self.out = heads, Linear(width, 3 * width), Linear(width, width)
+
+    def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """Read x [B, K, T, D] after `past` [B, K, P, 2D], the earlier tokens' keys and values."""
+        width, new, old = x.shape[-1], x.shape[2], past.shape[2]
+        q, kv = self.qkv(x).split([width, 2 * width], -1)
+        if old:
+            kv = torch.cat([past, kv], 2)
+        k, v = split_heads(kv.flatten(0, 1), 2 * self.heads).chunk(2, 1)
+        bias = None if new == 1 else x.new_full((new, old + new), -torch.inf).triu(old + 1)
+        mixed = attend(split_heads(q.flatten(0, 1), self.heads), k, v, bias)
+        return self.out(merge_heads(mixed)).view(x.shape), kv
+
+
+class CrossAttention(nn.Module):
+    """Attention from words to one or more encoder layers, with one set of weights for all.
+
+    The K sentences of a sample are one long run of queries, so its keys are never copied.
+    """
+
+    def __init__(self, width: int, heads: int, memory_width: int) -> None:
+        super().__init__()
+        check_heads(width, heads)
+        self.heads, self.q, self.out = heads, Linear(width, width), Linear(width, width)
+        self.kv = Linear(memory_width, 2 * width)
+
+    def project(self, layers: Tensor) -> tuple[Tensor, Tensor]:
+        """[B, L, N, D] -> keys and values, [B, L H, N, d] each."""
+        k, v = split_heads(self.kv(layers), 2 * self.heads).chunk(2, 2)
+        return k.flatten(1, 2).contiguous(), v.flatten(1, 2).contiguous()
+
+    def _queries(self, x: Tensor, k: Tensor) -> Tensor:
+        q = split_heads(self.q(x).flatten(1, 2), self.heads)
+        return q if k.shape[1] == self.heads else q.repeat(1, k.shape[1] // self.heads, 1, 1)
+
+    def forward(self, x: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
+        """[B, K, T, D] -> [B, L, K, T, D]."""
+        mixed = attend(self._queries(x, k), k, v, bias).unflatten(1, (-1, self.heads))
+        read: Tensor = self.out(merge_heads(mixed))
+        return read.unflatten(2, x.shape[1:3])
+
+    def weights(self, x: Tensor, k: Tensor, bias: Tensor) -> Tensor:
+        """Return the attention, averaged over heads and layers. [B, K, T, N]."""
+        scores = self._queries(x, k) @ k.mT / k.shape[-1] ** 0.5 + bias
+        averaged: Tensor = scores.softmax(-1).mean(1).unflatten(1, x.shape[1:3])
+        return averaged

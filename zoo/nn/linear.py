@@ -1,0 +1,7 @@
+"""The linear map."""
+
+from torch import nn
+
+
+class Linear(nn.Linear):
+    pass

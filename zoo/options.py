@@ -1,0 +1,41 @@
+"""A constructor's keyword-only parameters are its option schema."""
+
+import functools
+import inspect
+from collections.abc import Mapping
+from typing import Annotated, Any, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from zoo.errors import ZooError, explain, suggest
+
+Size = Annotated[int, Field(ge=1, le=65_536)]
+"""A width, or another size of a tensor."""
+Count = Annotated[int, Field(ge=1, le=256)]
+"""A number of layers or heads."""
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+@functools.cache
+def _schema(component: type) -> type[BaseModel]:
+    constructor = inspect.getattr_static(component, "__init__")
+    hints = get_type_hints(constructor, include_extras=True)
+    fields: dict[str, Any] = {
+        name: (hints.get(name, Any), ... if p.default is p.empty else p.default)
+        for name, p in inspect.signature(constructor).parameters.items()
+        if p.kind is p.KEYWORD_ONLY
+    }
+    config = ConfigDict(extra="forbid", allow_inf_nan=False)
+    return create_model(component.__name__, __config__=config, **fields)
+
+
+def resolve(component: type, options: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """Check options and add the defaults, so that a stored model outlives a changed default."""
+    schema = _schema(component)
+    for key in options:
+        if key not in schema.model_fields:
+            raise ZooError(f"{where} has no option {key!r}. {suggest(key, schema.model_fields)}")
+    try:
+        return dict(schema(**options))
+    except ValidationError as error:
+        raise explain(error, where) from None

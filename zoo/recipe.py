@@ -1,0 +1,268 @@
+"""A model and its training, as data."""
+
+import copy
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from zoo import limits, registry
+from zoo.data.abbreviations import read_abbreviations
+from zoo.errors import ZooError, explain
+from zoo.files import check_version, read_toml
+from zoo.options import resolve
+from zoo.text import TextRules
+
+FORMAT_VERSION = 1
+
+Positive = Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+Overrides = Mapping[str, Any] | Sequence[str]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Component(BaseModel):
+    """A registry name. Every other key is an option of that component."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+    name: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    def create(self, kind: str, *arguments: Any) -> Any:
+        component = registry.find(kind, self.name).load()
+        return component(
+            *arguments, **resolve(component, self.options, f"The {kind} {self.name!r}")
+        )
+
+    def with_defaults(self, kind: str) -> "Component":
+        component = registry.find(kind, self.name).load()
+        options = resolve(component, self.options, f"The {kind} {self.name!r}")
+        return Component(name=self.name, **options)
+
+
+class RewardTerm(Component):
+    weight: float = 1.0
+
+
+def _reward_terms(value: Any) -> Any:
+    """Take a name, `{name = weight, ...}`, one term, or a list of terms."""
+    if isinstance(value, dict) and "name" not in value:
+        return [{"name": name, "weight": weight} for name, weight in value.items()]
+    terms = value if isinstance(value, list | tuple) else [value]
+    return [{"name": term} if isinstance(term, str) else term for term in terms]
+
+
+class Search(Record):
+    beam: Annotated[int, Field(ge=1, le=limits.BEAM)] = 3
+    length_penalty: Annotated[float, Field(ge=0, le=10)] = 0.0
+    """Beams are ranked by log-probability / length ** length_penalty."""
+    min_length: Annotated[int, Field(ge=0, le=limits.SENTENCE_WORDS)] = 1
+    max_length: Annotated[int, Field(ge=1, le=limits.SENTENCE_WORDS + 1)] | None = None
+    """In tokens, the end included. By default, room for the longest sentence of the preset."""
+    sample: bool = False
+    temperature: Annotated[float, Field(gt=0)] = 1.0
+    top_k: Positive | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+    def changed(self, **options: Any) -> "Search":
+        """Apply the options that are not None. Any sampling option turns sampling on."""
+        given = {key: value for key, value in options.items() if value is not None}
+        if given.keys() & {"temperature", "top_k", "top_p"}:
+            given.setdefault("sample", True)
+        try:
+            return Search(**(self.model_dump() | given))
+        except ValidationError as error:
+            raise explain(error, "Search options") from None
+
+    def describe(self) -> str:
+        if self.sample:
+            return f"sample(t={self.temperature:g},k={self.top_k or 'all'},p={self.top_p:g})"
+        return "greedy" if self.beam == 1 else f"beam{self.beam}(lp={self.length_penalty:g})"
+
+
+class Validation(Record):
+    share: Fraction = 0.2
+    """The share of training groups to hold out when the data has no `val` split. 0 for none."""
+    groups: tuple[str, ...] = ()
+    """The training groups to hold out, instead of a drawn share."""
+    by: Literal["group", "sample"] = "group"
+    monitor: str = "cider_d"
+    """A score's key, or `loss`."""
+    beam: Annotated[int, Field(ge=1, le=limits.BEAM)] | None = None
+    refit: bool = False
+    """Train again on all training groups, for the epochs that validation chose."""
+
+
+class _Phase(Record):
+    epochs: Annotated[int, Field(ge=0)]
+    batch_size: Positive = 32
+    """Samples in an optimiser step, over all processes."""
+    accumulate: Positive = 1
+    """Each process takes its share of a batch in this many parts."""
+    lr: Annotated[float, Field(gt=0)] = 5e-4
+    """The peak rate."""
+    feature_lr: Annotated[float, Field(gt=0)] | None = None
+    schedule: Literal["constant", "cosine", "noam"] = "constant"
+    warmup: Annotated[float, Field(ge=0)] = 0
+    """Steps, or below 1 a share of the phase."""
+    betas: tuple[Fraction, Fraction] = (0.9, 0.999)
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    clip: Annotated[float, Field(ge=0)] = 1.0
+    """The largest gradient norm. 0 for no clipping."""
+    patience: Positive | None = None
+    keep: Literal["best", "last"] = "best"
+
+
+class XEPhase(_Phase):
+    objective: Literal["xe"]
+    label_smoothing: Fraction = 0.0
+    scheduled_sampling: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The chance of reading the model's own word. It rises from 0 to this at the last epoch."""
+
+
+class SCSTPhase(_Phase):
+    objective: Literal["scst"]
+    lr: Annotated[float, Field(gt=0)] = 1e-5
+    reward: Annotated[
+        tuple[RewardTerm, ...], BeforeValidator(_reward_terms), Field(min_length=1)
+    ] = (RewardTerm(name="cider-d"),)
+    baseline: Literal["greedy", "beam-mean", "sample-mean"] = "sample-mean"
+    candidates: Annotated[int, Field(ge=1, le=limits.BEAM)] = 5
+
+    @field_validator("candidates")
+    @classmethod
+    def _enough(cls, candidates: int, info: Any) -> int:
+        if candidates < 2 and info.data.get("baseline") != "greedy":
+            raise ValueError("a mean baseline needs at least 2 candidates")
+        return candidates
+
+
+Phase = Annotated[XEPhase | SCSTPhase, Field(discriminator="objective")]
+
+
+class Recipe(Record):
+    name: str = ""
+    description: str = ""
+    title: str = ""
+    """The model's name in tables."""
+    benchmark: bool = True
+    """Whether `zoo benchmark --all` runs it."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    feature: Component
+    encoder: Component
+    decoder: Component
+    text: TextRules = TextRules()
+    search: Search = Search()
+    validation: Validation = Validation()
+    phase: Annotated[tuple[Phase, ...], Field(min_length=1)]
+
+
+def load_recipe(source: str | Path | Recipe, overrides: Overrides = ()) -> Recipe:
+    """Read a registered recipe or a TOML file, and apply `KEY=VALUE` overrides."""
+    if isinstance(source, Recipe):
+        document, where = source.model_dump(mode="json"), source.name
+    else:
+        path = registry.find_file("recipe", source)
+        document, where = {"name": path.stem} | _read(path, ()), str(source)
+    for key, value in _pairs(overrides):
+        _assign(document, key, value)
+    if isinstance(document.get("text"), dict):
+        document["text"] = _text_rules(document["text"])
+    try:
+        return Recipe.model_validate(document)
+    except ValidationError as error:
+        raise explain(error, f"Recipe {where}") from None
+
+
+def _read(path: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+    if path.resolve() in seen:
+        raise ZooError(f"{path}: the recipe extends itself.")
+    document = read_toml(path)
+    check_version({"format_version": document.pop("format_version", 1)}, FORMAT_VERSION, path)
+    text = document.get("text")
+    if isinstance(text, dict) and isinstance(text.get("abbreviations"), str):
+        text["abbreviations"] = str(path.parent / text["abbreviations"])
+    if "extends" not in document:
+        return document
+    parent = registry.find_file("recipe", str(document.pop("extends")))
+    merged = _read(path.parent / parent, (*seen, path.resolve()))
+    for key in ("name", "benchmark", "description"):
+        merged.pop(key, None)
+    for key, value in document.items():
+        old = merged.get(key)
+        if key in ("xe", "scst") and isinstance(value, dict):
+            for option, setting in value.items():
+                _assign(merged, f"{key}.{option}", setting)
+        elif isinstance(value, dict) and isinstance(old, dict):
+            same = value.get("name", old.get("name")) == old.get("name")
+            merged[key] = old | value if same else value
+        else:
+            merged[key] = value
+    return merged
+
+
+def _pairs(overrides: Overrides) -> list[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        return [(key, copy.deepcopy(value)) for key, value in overrides.items()]
+    pairs = []
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise ZooError(f"--set {override}: write KEY=VALUE, such as encoder.layers=2.")
+        pairs.append((key.strip(), parse_value(text)))
+    return pairs
+
+
+def parse_value(text: str) -> Any:
+    """Read a TOML value. Anything else is a string, so that names need no quotes."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return text.strip()
+
+
+def _assign(document: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key. `xe` and `scst` stand for every phase with that objective."""
+    *parents, last = key.split(".")
+    if parents[:1] in (["xe"], ["scst"]):
+        phases = [p for p in document.get("phase", ()) if p.get("objective") == parents[0]]
+        if not phases:
+            raise ZooError(f"Cannot set {key}: the recipe has no {parents[0]} phase.")
+        for phase in phases:
+            _assign(phase, key.partition(".")[2], value)
+        return
+    node: Any = document
+    try:
+        for part in parents:
+            node = node[int(part)] if isinstance(node, list) else node.setdefault(part, {})
+        if last == "name" and parents and node.get("name") != value:
+            node.clear()  # Another component has other options.
+        node[int(last) if isinstance(node, list) else last] = value
+    except (ValueError, IndexError, TypeError, AttributeError):
+        raise ZooError(
+            f"Cannot set {key}: the recipe has no such place. "
+            "Keys look like encoder.layers, phase.0.epochs or xe.lr."
+        ) from None
+
+
+def _text_rules(table: dict[str, Any]) -> dict[str, Any]:
+    """Replace a preset's name, and the path of an abbreviation table, by their contents."""
+    rules = dict(table)
+    if isinstance(rules.get("abbreviations"), str):
+        rules["abbreviations"] = read_abbreviations(Path(rules["abbreviations"]))
+    if "preset" not in rules:
+        return rules
+    preset = read_toml(registry.find_file("text", str(rules.pop("preset"))))
+    preset.pop("description", None)
+    if isinstance(rules.get("abbreviations"), dict):
+        rules["abbreviations"] = preset.get("abbreviations", {}) | rules["abbreviations"]
+    return preset | rules

@@ -1,0 +1,50 @@
+"""Choosing the device and the precision."""
+
+import copy
+
+import torch
+
+from zoo.errors import ZooError, suggest
+from zoo.network import Network
+
+PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
+
+
+def pick_device(name: str | torch.device = "auto") -> torch.device:
+    """Return the named device, or for `auto` the best present: CUDA, then MPS, then the CPU."""
+    counts = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": int(torch.backends.mps.is_available()),
+        "cpu": 1,
+    }
+    present = [kind for kind, count in counts.items() if count]
+    if name == "auto":
+        return torch.device(present[0])
+    kind, colon, index = str(name).lower().partition(":")
+    if kind not in present or (colon and not (index.isdigit() and int(index) < counts[kind])):
+        raise ZooError(f"There is no device {str(name)!r} here. Choose from: {', '.join(present)}.")
+    return torch.device(str(name).lower())
+
+
+def fast_at_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def pick_precision(name: str, device: torch.device) -> str:
+    if name not in PRECISIONS:
+        raise ZooError(f"There is no precision {name!r}. {suggest(name, PRECISIONS)}")
+    if name == "auto":
+        return "bf16" if fast_at_bf16(device) else "fp32"
+    return name
+
+
+def for_inference(network: Network, precision: str) -> Network:
+    """Return the network, or a copy of its encoder and decoder in a lower precision."""
+    if precision == "fp32":
+        return network
+    fast = Network(torch.nn.Identity(), *copy.deepcopy((network.encoder, network.decoder)))  # type: ignore[arg-type]
+    fast.to(network.device, {"bf16": torch.bfloat16, "fp16": torch.float16}[precision])
+    fast.feature = network.feature
+    return fast.eval()
