@@ -1,0 +1,5 @@
+"""`zoo benchmark`."""
+
+import typer
+
+commands = typer.Typer()

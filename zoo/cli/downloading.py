@@ -1,0 +1,5 @@
+"""`zoo data get`."""
+
+import typer
+
+commands = typer.Typer()

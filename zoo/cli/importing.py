@@ -1,0 +1,5 @@
+"""`zoo data import` and `zoo data check`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`zoo plugin new` and `zoo plugin check`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`zoo report` and `zoo serve`."""
+
+import typer
+
+commands = typer.Typer()

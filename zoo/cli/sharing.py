@@ -1,0 +1,5 @@
+"""`zoo publish` and `zoo pull`."""
+
+import typer
+
+commands = typer.Typer()

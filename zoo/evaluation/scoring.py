@@ -1,0 +1,167 @@
+"""`zoo.score`: anyone's sentences against references."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from zoo import limits, registry
+from zoo.errors import ZooError, some, suggest, warn
+from zoo.evaluation import ptb
+from zoo.evaluation.metric import Metric, Statistics, Unavailable
+from zoo.files import digest
+from zoo.text import words
+from zoo.version import __version__
+
+TOKENISERS = {"zoo": "zoo-1", "ptb": "ptb-3.4.1"}
+Sentences = Mapping[Any, str | Sequence[str]]
+
+
+@dataclass(frozen=True, eq=False)
+class Scores(Mapping[str, float]):
+    """Scores on their raw scales, as a mapping: `result["cider_d"]`."""
+
+    scores: dict[str, float]
+    count: int
+    signature: str
+    unavailable: dict[str, str] = field(default_factory=dict)
+    """The reason for each score that could not be computed."""
+    predictions: dict[str, str] = field(default_factory=dict, repr=False)
+    statistics: dict[str, Statistics] = field(default_factory=dict, repr=False)
+    """For each metric, a row for each of `predictions`."""
+
+    def __getitem__(self, name: str) -> float:
+        return self.scores[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.scores)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what `--json` prints. A score that is unavailable is null."""
+        return {
+            "scores": self.scores | dict.fromkeys(self.unavailable),
+            "count": self.count,
+            "signature": self.signature,
+            "unavailable": self.unavailable,
+        }
+
+
+def tokenised(groups: Sequence[Sequence[str]], tokeniser: str = "zoo") -> list[list[str]]:
+    """Turn each sentence into words joined by single spaces."""
+    if tokeniser not in TOKENISERS:
+        raise ZooError(f"There is no tokeniser {tokeniser!r}. {suggest(tokeniser, TOKENISERS)}")
+    flat = [sentence for group in groups for sentence in group]
+    done = iter(ptb.tokenise(flat) if tokeniser == "ptb" else (" ".join(words(s)) for s in flat))
+    return [[next(done) for _ in group] for group in groups]
+
+
+def _metric_classes() -> dict[str, type[Metric]]:
+    classes = {}
+    for entry in registry.entries("metric"):
+        try:
+            classes[entry.name] = entry.load()
+        except ZooError as error:
+            warn(str(error))
+    return classes
+
+
+def choose_metrics(names: str | Sequence[str | Metric] | None) -> dict[str, Metric]:
+    """Build the named metrics, or the default ones. A metric that is already built is kept."""
+    if names is None:
+        names = [name for name, metric in _metric_classes().items() if metric.default]
+    chosen: dict[str, Metric] = {}
+    for name in names.split(",") if isinstance(names, str) else names:
+        if isinstance(name, Metric):
+            chosen[type(name).__name__.lower()] = name
+        elif key := name.strip().lower():
+            key = key if key in registry.names("metric") else key.replace("-", "_")
+            chosen[key] = registry.find("metric", key).load()()
+    if not chosen:
+        raise ZooError(f"Name at least one metric: {', '.join(registry.names('metric'))}.")
+    return chosen
+
+
+def metric_for(key: str) -> Metric:
+    """Return the metric that gives a score, such as `bleu_4`."""
+    owners = {name: metric for metric in _metric_classes().values() for name in metric.names}
+    if key not in owners:
+        raise ZooError(f"No metric gives the score {key!r}. {suggest(key, owners)}")
+    return owners[key]()
+
+
+def unavailable_metrics() -> dict[str, str]:
+    """Return the default metrics that cannot run on this machine, with the reasons."""
+    reasons = {}
+    for name, metric in choose_metrics(None).items():
+        try:
+            metric.check()
+        except Unavailable as reason:
+            reasons[name] = str(reason)
+    return reasons
+
+
+def _by_id(sentences: Sentences, what: str) -> dict[str, list[str]]:
+    if not isinstance(sentences, Mapping):
+        raise ZooError(f"The {what} must map each id to a sentence or a list of sentences.")
+    found: dict[str, list[str]] = {}
+    for key, value in sentences.items():
+        group = [value] if isinstance(value, str) else value
+        if not isinstance(group, Sequence) or not all(isinstance(text, str) for text in group):
+            raise ZooError(f"The {what} of id {key} must be a sentence or a list of sentences.")
+        if any(len(text.split()) > limits.SENTENCE_WORDS for text in group):
+            raise ZooError(
+                f"The {what} of id {key} pass the limit of {limits.SENTENCE_WORDS} words."
+            )
+        found.setdefault(str(key), []).extend(group)
+    return found
+
+
+def _align(predictions: Sentences, references: Sentences) -> tuple[dict[str, str], list[list[str]]]:
+    said, wanted = _by_id(predictions, "predictions"), _by_id(references, "references")
+    if not wanted:
+        raise ZooError("There are no references.")
+    problems = {
+        "without a prediction": [key for key in wanted if key not in said],
+        "without a reference": [key for key in said if key not in wanted],
+        "with an empty reference": [k for k, v in wanted.items() if not (v and all(map(words, v)))],
+        "with several predictions": [key for key, group in said.items() if len(group) > 1],
+    }
+    if listed := [f"{len(ids)} {what}: {some(ids)}" for what, ids in problems.items() if ids]:
+        raise ZooError(
+            f"Each id needs one prediction and its references. Ids: {'; '.join(listed)}."
+        )
+    return {key: "".join(said[key]) for key in wanted}, list(wanted.values())
+
+
+def score(
+    predictions: Sentences,
+    references: Sentences,
+    *,
+    metrics: str | Sequence[str | Metric] | None = None,
+    tokeniser: str = "zoo",
+) -> Scores:
+    """Score `{id: sentence}` against `{id: [sentence, ...]}`."""
+    chosen = choose_metrics(metrics)
+    said, wanted = _align(predictions, references)
+    if empty := [key for key, sentence in said.items() if not words(sentence)]:
+        warn(f"{len(empty)} predictions are empty, and are scored so: {some(empty)}.")
+    sentences, *truths = tokenised([list(said.values()), *wanted], tokeniser)
+    values: dict[str, float] = {}
+    unavailable, statistics = {}, {}
+    for name, metric in chosen.items():
+        try:
+            metric.check()
+            rows = metric.statistics(sentences, truths)
+            values |= metric.summarise(rows)
+            statistics[name] = rows
+        except Unavailable as reason:
+            unavailable |= dict.fromkeys(metric.names, str(reason))
+    signature = [
+        f"references:{digest(sorted(zip(said, truths, strict=True)))[:12]}",
+        f"tokeniser:{TOKENISERS[tokeniser]}",
+        *(f"{name}:{chosen[name].version}" for name in statistics),
+        f"zoo:{__version__}",
+    ]
+    return Scores(values, len(said), "|".join(signature), unavailable, said, statistics)

@@ -1,0 +1,175 @@
+"""Cross-entropy and self-critical losses. Each is a sum over a batch, divided later."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from zoo.data.batches import Item
+from zoo.data.sample import Sample
+from zoo.interfaces import Decoder, Reward, Tensors
+from zoo.network import Network, for_sentences
+from zoo.recipe import SCSTPhase, Search, XEPhase
+from zoo.search import Found, beam_search, draw, log_probabilities, roll_out
+from zoo.text import END_WORD, PAD, START, TextRules, Vocabulary
+
+Loss = tuple[Tensor, Tensors]
+"""The summed loss, and sums to log."""
+
+
+class Objective(Protocol):
+    dropout: bool
+
+    def weight(self, sample: Sample) -> int:
+        """Return the sample's part of the divisor. Any process can add these up for a batch."""
+
+    def __call__(self, network: Network, items: Sequence[Item], epoch: int) -> Loss: ...
+
+
+def shifted(targets: Tensor) -> Tensor:
+    """Return the inputs from which the targets are predicted. [B, K, T]."""
+    return F.pad(targets[..., :-1], (1, 0), value=START)
+
+
+class CrossEntropy:
+    dropout = True
+
+    def __init__(self, phase: XEPhase, vocabulary: Vocabulary) -> None:
+        self._phase, self._vocabulary = phase, vocabulary
+        self._encoded: dict[str, list[int]] = {}
+
+    def _encode(self, sample: Sample) -> list[list[int]]:
+        for sentence in sample.references:
+            if sentence not in self._encoded:
+                self._encoded[sentence] = self._vocabulary.encode(sentence)
+        return [self._encoded[sentence] for sentence in sample.references]
+
+    def weight(self, sample: Sample) -> int:
+        return sum(map(len, self._encode(sample)))
+
+    def _targets(self, samples: Sequence[Sample]) -> list[Tensor]:
+        """Return all references as [B, K, T], or as two such blocks if that saves much padding."""
+        rows = [sorted(self._encode(sample), key=len, reverse=True) for sample in samples]
+        count = max(map(len, rows))
+        rows = [row + [[]] * (count - len(row)) for row in rows]
+        lengths = [max(len(row[k]) for row in rows) for k in range(count)]
+        padded = torch.tensor([[s + [PAD] * (lengths[0] - len(s)) for s in row] for row in rows])
+        cut = max(range(count), key=lambda k: (count - k) * (lengths[0] - lengths[k]))
+        if (count - cut) * (lengths[0] - lengths[cut]) < 0.15 * count * lengths[0]:
+            return [padded]
+        return [padded[:, :cut], padded[:, cut:, : lengths[cut]]]
+
+    def __call__(self, network: Network, items: Sequence[Item], epoch: int) -> Loss:
+        context, first = network.start(network.features(items))
+        chance = self._phase.scheduled_sampling * epoch / max(self._phase.epochs - 1, 1)
+        losses = []
+        for block in self._targets([item.sample for item in items]):
+            targets = block.to(network.device)
+            inputs, state = shifted(targets), for_sentences(first, targets.shape[1])
+            if chance > 0:
+                inputs = with_own_words(network.decoder, inputs, context, state, chance)
+            logits, _ = network.decoder(inputs, context, state)
+            real = targets != PAD
+            losses.append(
+                F.cross_entropy(
+                    logits[real].float(),
+                    targets[real],
+                    reduction="sum",
+                    label_smoothing=self._phase.label_smoothing,
+                )
+            )
+        loss = torch.stack(losses).sum()
+        return loss, {"loss": loss.detach()}
+
+
+@torch.no_grad()
+def with_own_words(
+    decoder: Decoder, inputs: Tensor, context: Tensors, state: Tensors, chance: float
+) -> Tensor:
+    """Scheduled sampling (Bengio et al. 2015): swap input words for the model's own draws."""
+    inputs, options = inputs.clone(), Search()
+    swap = torch.rand(inputs.shape, device=inputs.device) < chance
+    for position in range(1, inputs.shape[-1]):
+        logits, state = decoder(inputs[..., position - 1 : position], context, state)
+        own = draw(log_probabilities(logits, 0, min_length=1)[:, :, 0], options)
+        inputs[..., position] = torch.where(swap[..., position], own, inputs[..., position])
+    return inputs
+
+
+def with_end(sample: Sample, rules: TextRules) -> Sample:
+    """Tokenise the references for a reward. Counting the end makes a broken-off sentence lose."""
+    references = (" ".join([*rules.words(text), END_WORD]) for text in sample.references)
+    return replace(sample, references=tuple(references))
+
+
+def policy_loss(logits: Tensor, tokens: Tensor, advantage: Tensor, min_length: int) -> Tensor:
+    """Return -(r - b) sum_t log p(y_t), up to and including the end, with the search's bans."""
+    log_p = log_probabilities(logits, 0, min_length).gather(-1, tokens[..., None])[..., 0]
+    return -(advantage * log_p.masked_fill(tokens == PAD, 0).sum(-1)).sum()
+
+
+class SelfCritical:
+    dropout = False
+
+    def __init__(
+        self, phase: SCSTPhase, vocabulary: Vocabulary, search: Search, training: Sequence[Sample]
+    ) -> None:
+        self._phase, self._vocabulary = phase, vocabulary
+        self._search = Search(
+            beam=phase.candidates,
+            length_penalty=search.length_penalty,
+            min_length=search.min_length,
+            max_length=search.max_length,
+        )
+        self._samples = {sample.id: with_end(sample, vocabulary.rules) for sample in training}
+        references = [sample.references for sample in self._samples.values()]
+        self._rewards: list[tuple[float, Reward]] = [
+            (term.weight, term.create("reward", references)) for term in phase.reward
+        ]
+
+    def weight(self, sample: Sample) -> int:
+        return self._phase.candidates
+
+    def rewards(self, tokens: Tensor, samples: Sequence[Sample]) -> Tensor:
+        """Return the weighted sum of the rewards of each sentence. [B, K, T] -> [B, K]."""
+        words = self._vocabulary.words
+        rows = tokens.flatten(0, 1).tolist()
+        sentences = [" ".join([words[i] for i in row if i != PAD]) for row in rows]
+        owners = [self._samples[sample.id] for sample in samples for _ in range(tokens.shape[1])]
+        total = torch.zeros(len(rows), dtype=torch.float64)
+        for weight, reward in self._rewards:
+            total += weight * torch.tensor(reward(sentences, owners), dtype=torch.float64)
+        return total.view(tokens.shape[:2])
+
+    def _candidates(self, decoder: Decoder, context: Tensors, state: Tensors) -> Found:
+        count, baseline = self._phase.candidates, self._phase.baseline
+        if baseline == "beam-mean":
+            return beam_search(decoder, context, state, self._search, keep=count)
+        greedy = int(baseline == "greedy")
+        return roll_out(decoder, context, state, self._search, greedy=greedy, sampled=count)
+
+    def __call__(self, network: Network, items: Sequence[Item], epoch: int) -> Loss:
+        # The search and the scoring pass share one encoding, and one set of projected keys.
+        context, state = network.start(network.features(items))
+        tokens = self._candidates(network.decoder, context, state).tokens
+        rewards = self.rewards(tokens, [item.sample for item in items])
+        advantage = advantages(rewards, self._phase.baseline).float().to(tokens.device)
+        tokens = tokens[:, -self._phase.candidates :]
+        logits, _ = network.decoder(shifted(tokens), context, for_sentences(state, tokens.shape[1]))
+        loss = policy_loss(logits, tokens, advantage, self._search.min_length)
+        reward = rewards[:, -self._phase.candidates :].sum().float().to(tokens.device)
+        return loss, {"loss": loss.detach(), "reward": reward, "advantage": advantage.abs().sum()}
+
+
+def advantages(rewards: Tensor, baseline: str) -> Tensor:
+    """Subtract the baseline from rewards [B, K]. With `greedy`, it is the first column."""
+    # Measured from the first column, equal rewards give an advantage of exactly zero.
+    relative = rewards - rewards[:, :1]
+    if baseline == "greedy":
+        return relative[:, 1:]
+    centred = relative - relative.mean(1, keepdim=True)
+    count = rewards.shape[1]
+    return centred if baseline == "beam-mean" else centred * count / (count - 1)

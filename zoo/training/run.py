@@ -1,0 +1,111 @@
+"""`zoo.train`: a whole run, from a recipe and data to a model folder."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from zoo import registry
+from zoo.captioner import Captioner
+from zoo.data.batches import Reader
+from zoo.data.preflight import preflight
+from zoo.data.sample import Data, Sample
+from zoo.data.sources import fingerprint, load_data
+from zoo.distributed import Team
+from zoo.errors import ZooError
+from zoo.evaluation.scoring import unavailable_metrics
+from zoo.loading import load
+from zoo.progress import note
+from zoo.recipe import Overrides, Recipe, SCSTPhase, load_recipe
+from zoo.training import setup
+from zoo.training.checkpoint import Position
+from zoo.training.store import RunFolder
+from zoo.training.trainer import Trainer, seed_all
+from zoo.training.validation import Validator, training_and_validation
+
+
+def train(
+    recipe: str | Path | Recipe,
+    *,
+    data: str | Path | Data,
+    out: str | os.PathLike[str],
+    overrides: Overrides = (),
+    resume: bool = False,
+    device: str = "auto",
+    tensorboard: bool = False,
+) -> Captioner:
+    """Train a recipe, and return the model that `out` then holds.
+
+    `overrides` is `{"encoder.layers": 2}` or `["encoder.layers=2"]`.
+    """
+    chosen = load_recipe(recipe, overrides)
+    _check(chosen)
+    team = Team(device)
+    store = RunFolder(Path(out), chosen, tensorboard=tensorboard)
+    team.once(lambda: store.check_free(resume))
+    loaded = load_data(data, registry.find("feature", chosen.feature.name).load().track)
+    try:
+        _run(chosen, loaded, store, team)
+    finally:
+        store.close()
+        team.accelerator.free_memory()
+    return load(store.path, device=str(team.device))
+
+
+def _check(recipe: Recipe) -> None:
+    """Find a recipe's mistakes now, not after the first phase."""
+    if not any(phase.epochs for phase in recipe.phase):
+        raise ZooError("Every phase has 0 epochs, so there is nothing to train.")
+    for phase in recipe.phase:
+        if isinstance(phase, SCSTPhase):
+            for term in phase.reward:
+                term.with_defaults("reward")
+
+
+def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team) -> None:
+    training, held_out = training_and_validation(data, recipe.validation)
+    everything = training + held_out
+    stages: dict[str, tuple[Sequence[Sample], Validator | None]] = {
+        "fit": (training, Validator(held_out, recipe.validation, team) if held_out else None)
+    }
+    if recipe.validation.refit and held_out:
+        stages["refit"] = (everything, None)
+    config = setup.configure(recipe, data, everything)
+    vocabulary = setup.learn_vocabulary(config, everything if "refit" in stages else training)
+
+    def fresh_model(samples: Sequence[Sample]) -> tuple[Captioner, Reader]:
+        seed_all(recipe.seed)
+        model = setup.build(config, vocabulary, len(samples))
+        return model, Reader(model.network.to(team.device).feature, cached=True)
+
+    model, reader = fresh_model(training)
+    preflight(model.network.feature, reader, everything, team)
+    identity = "-".join(fingerprint(part, inputs=True) for part in (training, held_out))
+    if team.once(lambda: store.open(identity, None)):
+        note(f"{store.path} is already finished.")
+        return
+    parameters = sum(p.numel() for p in model.network.parameters() if p.requires_grad)
+    note(
+        f"{recipe.name} on {data.name}: {len(training)} training and {len(held_out)} validation "
+        f"samples, {len(vocabulary)} words, {parameters:,} parameters, {team.size} x {team.device}."
+    )
+    for name, reason in unavailable_metrics().items():
+        note(f"{name} will be unavailable in evaluation: {reason}")
+
+    resumed = store.read_checkpoint()
+    position = resumed.position if resumed else Position()
+    for stage, (samples, validator) in stages.items():
+        if stage == "fit" and position.stage == "refit":
+            continue
+        if stage == "refit":
+            model, reader = fresh_model(samples)
+        if stage != position.stage:
+            position = Position(stage, chosen=position.chosen, log=position.log)
+        if resumed:
+            model.network.load_state_dict(resumed.weights)
+        else:
+            seed_all(recipe.seed, stage)
+            model.network.feature.prepare(samples)
+            setup.prepare_encoder(model.network, samples, reader)
+        Trainer(recipe, model, samples, validator, reader, team, store).run(position, resumed)
+        resumed = None
+    team.once(lambda: store.finish(model, position))

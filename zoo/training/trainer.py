@@ -1,0 +1,185 @@
+"""Phases, epochs, validation and checkpoints."""
+
+import math
+import random
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from zoo import folder, runtime
+from zoo.captioner import Captioner
+from zoo.data.batches import Reader, chunks
+from zoo.data.sample import Sample
+from zoo.distributed import Team
+from zoo.errors import ZooError, warn
+from zoo.files import digest
+from zoo.progress import note, track
+from zoo.recipe import Phase, Recipe, XEPhase
+from zoo.training.checkpoint import Checkpoint, Position, optimiser_tensors, restore_optimiser
+from zoo.training.objectives import CrossEntropy, Objective, SelfCritical
+from zoo.training.optimiser import make_optimiser, rate_factor
+from zoo.training.stepper import Stepper
+from zoo.training.store import RunFolder
+from zoo.training.validation import Validator
+
+
+def seed_all(*place: object) -> None:
+    """Seed from a place in the run, so that a resumed run draws what an unbroken one would."""
+    seed = int(digest(place)[:8], 16)
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed(seed)
+    if torch.backends.mps.is_available():
+        torch.mps.manual_seed(seed)
+
+
+class Trainer:
+    """Takes one network through the recipe's phases: one stage of a run."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        model: Captioner,
+        samples: Sequence[Sample],
+        validator: Validator | None,
+        reader: Reader,
+        team: Team,
+        store: RunFolder,
+    ) -> None:
+        self._recipe, self._model, self._samples = recipe, model, samples
+        self._validator, self._reader, self._team, self._store = validator, reader, team, store
+        self._network = model.network
+        precision = runtime.pick_precision(recipe.precision, team.device)
+        self._stepper = Stepper(model.network, team, precision)
+
+    def run(self, position: Position, resumed: Checkpoint | None) -> None:
+        """Train from `position`, advancing it. The network ends with the weights that were kept."""
+        while position.phase < len(self._recipe.phase):
+            phase = self._recipe.phase[position.phase]
+            self._network.load_state_dict(self._run_phase(phase, position, resumed))
+            if position.stage == "fit":
+                position.chosen.append(position.best_epoch)
+            if phase.epochs:
+                name = f"{position.phase + 1}-{phase.objective}"
+                self._team.once(lambda: self._store.save_phase(name, self._model, position))  # noqa: B023
+            position.phase, position.epoch, position.best_epoch = position.phase + 1, 0, 0
+            resumed = None
+
+    def _run_phase(
+        self, phase: Phase, position: Position, resumed: Checkpoint | None
+    ) -> dict[str, Tensor]:
+        optimiser = make_optimiser(self._network, phase)
+        best = resumed.best if resumed else folder.detached(self._network.state_dict())
+        if resumed:
+            restore_optimiser(optimiser, resumed.optimiser)
+        # A refit follows the same schedule, and stops where validation stopped.
+        last = position.chosen[position.phase] if position.stage == "refit" else phase.epochs
+        if last == 0:
+            return best
+        objective = self._objective(phase)
+        while position.epoch < last:
+            if phase.patience and position.epoch - position.best_epoch >= phase.patience:
+                break
+            record = self._run_epoch(phase, objective, optimiser, position)
+            if record is None:
+                self._report_divergence(phase, position)
+                return best
+            position.epoch += 1
+            if improved := self._judge(phase, position, record):
+                best = folder.detached(self._network.state_dict())
+            position.log.append(record)
+            note(_describe(record, last))
+            state = Checkpoint(
+                position, self._network.state_dict(), best, optimiser_tensors(optimiser)
+            )
+            self._team.once(lambda: self._store.save_epoch(state, self._model, improved))  # noqa: B023
+        if position.best_epoch == 0:
+            warn(
+                f"No epoch of the {phase.objective} phase beat the weights that it started from on "
+                "validation, so those are kept. A lower lr may help."
+            )
+        return best
+
+    def _objective(self, phase: Phase) -> Objective:
+        if isinstance(phase, XEPhase):
+            return CrossEntropy(phase, self._model.vocabulary)
+        return SelfCritical(phase, self._model.vocabulary, self._model._search(), self._samples)
+
+    def _judge(self, phase: Phase, position: Position, record: dict[str, Any]) -> bool:
+        """Validate, and say whether this epoch's weights are the ones to keep."""
+        if self._validator:
+            score, values = self._validator(self._model, self._reader)
+            record.update(values)
+            better = position.best_score is None or score > position.best_score
+            if not math.isfinite(score) or not (better or phase.keep == "last"):
+                return False
+            position.best_score = score
+        position.best_epoch = position.epoch
+        return True
+
+    def _report_divergence(self, phase: Phase, position: Position) -> None:
+        problem = (
+            f"The loss stopped being finite in epoch {position.epoch + 1} of the "
+            f"{phase.objective} phase (lr {phase.lr:g})."
+        )
+        if not any(record["stage"] == position.stage for record in position.log):
+            raise ZooError(f"{problem} Lower the rate with --set {phase.objective}.lr=...")
+        warn(f"{problem} The phase ends here, and the best earlier weights are kept.")
+
+    def _run_epoch(
+        self, phase: Phase, objective: Objective, optimiser: torch.optim.Optimizer, at: Position
+    ) -> dict[str, Any] | None:
+        began, place = time.perf_counter(), (self._recipe.seed, at.stage, at.phase, at.epoch)
+        order = list(self._samples)
+        random.Random(digest(place)).shuffle(order)
+        batches = list(chunks(order, phase.batch_size))
+        loaded = self._reader.batches(p for b in batches for p in self._stepper.parts(b, phase))
+        self._network.train(objective.dropout).feature.train()  # Both objectives augment.
+        self._network.encoder.start_epoch(sum(record["stage"] == at.stage for record in at.log))
+        seed_all(*place, self._team.rank)
+        steps, rates = [], []
+        title = f"{at.stage} {phase.objective} {at.epoch + 1}/{phase.epochs}"
+        for index, batch in enumerate(track(batches, title, len(batches)), 1):
+            factor = rate_factor(
+                phase, at.epoch * len(batches) + index, phase.epochs * len(batches)
+            )
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * factor
+            sums = self._stepper.step(objective, optimiser, phase, batch, loaded, at.epoch)
+            if sums is None:
+                return None
+            steps.append(sums)
+            rates.append(optimiser.param_groups[-1]["lr"])
+        return {
+            "stage": at.stage,
+            "phase": at.phase + 1,
+            "objective": phase.objective,
+            "epoch": at.epoch + 1,
+            **_means(self._team.gather([steps]), sum(map(objective.weight, order))),
+            "first_lr": rates[0],
+            "last_lr": rates[-1],
+            "seconds": round(time.perf_counter() - began, 2),
+        }
+
+
+def _means(ranks: list[list[Counter[str]]], weight: int) -> dict[str, float]:
+    """Average the sums of each rank's steps."""
+    means = {name: sum(step[name] for r in ranks for step in r) / weight for name in ranks[0][0]}
+    if means.pop("advantage", None) is not None:
+        idle = [not any(part["advantage"] for part in step) for step in zip(*ranks, strict=True)]
+        means["zero_advantage"] = sum(idle) / len(idle)
+    return means
+
+
+def _describe(record: dict[str, Any], last: int) -> str:
+    shown = [key for key in record if key in ("loss", "reward") or key.startswith("val_")]
+    values = "  ".join(f"{key} {record[key]:.4f}" for key in shown)
+    place = f"{record['stage']} {record['objective']} {record['epoch']}/{last}"
+    return f"{place}  {values}  {record['seconds']:.1f} s"
