@@ -1,0 +1,67 @@
+"""Everything that is bundled. It registers through the same hook as any other plugin."""
+
+from pathlib import Path
+
+import zoo
+
+_HERE = Path(__file__).parent
+
+_COMPONENTS = {
+    "feature": [
+        ("scene-graph", "features.scene_graph:BoxesGraph", "Classes, boxes and optional crops"),
+        ("scene-graph-links", "features.scene_graph:LinksGraph", "The same, with given links"),
+        ("predicted-graph", "features.detection.feature:PredictedGraph", "Detects instruments"),
+        ("image-grid", "features.image:ImageGrid", "A timm backbone's map, pooled to a grid"),
+        ("image-vector", "features.image:ImageVector", "A timm backbone's pooled vector"),
+        ("precomputed", "features.precomputed:Precomputed", "Your own .npy or .npz features"),
+    ],
+    "encoder": [
+        ("identity", "plain_encoders:IdentityEncoder", "The features as they are"),
+        ("linear", "plain_encoders:LinearEncoder", "One projection of each token"),
+        ("transformer", "transformer.model:TransformerEncoder", "Self-attention layers"),
+        ("m2t", "m2t.encoder:MemoryEncoder", "Self-attention with learned memory slots"),
+        ("cida", "cida.encoder:SmoothedEncoder", "M2T's, with curriculum by smoothing"),
+        ("xlan", "xlan.encoder:XLinearEncoder", "X-Linear attention blocks"),
+        ("sgt", "sgt.encoder:SGTEncoder", "Graph-induced attention with a relation memory"),
+    ],
+    "decoder": [
+        ("birnn", "birnn.decoder:BiRNNDecoder", "LSTMs in both directions over the prefix"),
+        ("lstm", "lstm.decoder:LSTMDecoder", "An LSTM that is shown the image once"),
+        ("soft-attention", "soft_attention.decoder:SoftAttentionDecoder", "An attending LSTM"),
+        ("transformer", "transformer.model:TransformerDecoder", "Reads the last encoder layer"),
+        ("meshed", "m2t.decoder:MeshedDecoder", "Reads every encoder layer through gates"),
+        ("xlan", "xlan.decoder:XLinearDecoder", "An LSTM with X-Linear attention"),
+    ],
+    "reward": [
+        ("cider-d", "rewards.cider:CiderReward", "CIDEr-D, with training frequencies"),
+        ("bleu", "rewards.overlap:BleuReward", "Smoothed sentence BLEU"),
+        ("rouge-l", "rewards.overlap:RougeReward", "ROUGE-L"),
+    ],
+    "metric": [
+        ("bleu", "metrics.coco:Bleu", "BLEU-1 to BLEU-4"),
+        ("meteor", "metrics.meteor:Meteor", "METEOR 1.5; needs Java"),
+        ("rouge_l", "metrics.coco:RougeL", "ROUGE-L"),
+        ("cider_d", "metrics.coco:CiderD", "CIDEr-D, from 0 to 10"),
+    ],
+    "dataset": [
+        ("endovis18", "datasets.endovis18:EndoVis18", "Robotic nephrectomy, with boxes"),
+        ("cholect50", "datasets.cholect50:CholecT50", "Cholecystectomy; templated captions"),
+        ("daisi", "datasets.karpathy:Daisi", "Surgical instructions"),
+        ("karpathy", "datasets.karpathy:Karpathy", "Any JSON in Karpathy's format"),
+        ("coco", "datasets.coco:CocoCaptions", "COCO captions"),
+        ("flickr8k", "datasets.flickr8k:Flickr8k", "Everyday photos, five captions each"),
+        ("demo", "datasets.demo:Demo", "Small, drawn and synthetic; needs no download"),
+    ],
+}
+
+
+@zoo.hookimpl
+def zoo_register(registry: zoo.Registrar) -> None:
+    for kind, components in _COMPONENTS.items():
+        for name, target, summary in components:
+            registry.add(kind, name, f"{__name__}.{target}", summary)
+    for recipes in sorted(_HERE.glob("*/recipes")):
+        registry.add_folder(recipes.parent)
+    for kind, folder in (("text", "text"), ("lexicon", "lexicons")):
+        for file in sorted((_HERE / folder).glob("*.toml")):
+            registry.add(kind, file.stem, file)

@@ -1,0 +1,1 @@
+"""The captioner of CIDA (Xu et al. 2021)."""

@@ -1,0 +1,87 @@
+"""What the features that look at pixels share."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from zoo.data.images import content_hash
+from zoo.errors import ZooError
+from zoo.interfaces import Feature, Sample
+
+if TYPE_CHECKING:
+    from zoo.nn.backbone import Backbone
+
+Side = Annotated[int, Field(ge=16, le=2048)]
+ImageSize = Side | tuple[Side, Side]
+"""A square's side, or (height, width)."""
+
+
+def make_backbone(name: str, size: int | tuple[int, int], **options: Any) -> "Backbone":
+    # timm takes seconds to import, and models that read only boxes never need it.
+    from zoo.nn.backbone import Backbone
+
+    return Backbone(name, (size, size) if isinstance(size, int) else size, **options)
+
+
+def recoloured(pixels: Tensor, strength: float) -> Tensor:
+    """Change each picture's saturation, contrast, brightness and tint at random. [n, 3, H, W]."""
+    x = pixels.float()
+    factors = 1 + strength * (2 * torch.rand(6, len(x), 1, 1, 1, device=x.device) - 1)
+    x = x.mean(1, keepdim=True).lerp(x, factors[0])
+    x = x.mean((1, 2, 3), keepdim=True).lerp(x, factors[1])
+    return (x * factors[2] * torch.cat(list(factors[3:]), 1) ** 0.3).clamp(0, 255)
+
+
+def reframed(pixels: Tensor, strength: float) -> Tensor:
+    """Turn, zoom and move each picture at random. It is not mirrored: sides matter in surgery."""
+    angle, zoom, dx, dy = strength * (2 * torch.rand(4, len(pixels), device=pixels.device) - 1)
+    cos, sin, aspect = (
+        angle.cos() * zoom.exp(),
+        angle.sin() * zoom.exp(),
+        pixels.shape[2] / pixels.shape[3],
+    )
+    theta = torch.stack([cos, -sin * aspect, dx / 2, sin / aspect, cos, dy / 2], -1).view(-1, 2, 3)
+    with torch.autocast(pixels.device.type, enabled=False):
+        grid = torch.nn.functional.affine_grid(theta, list(pixels.shape), align_corners=False)
+        return torch.nn.functional.grid_sample(pixels.float(), grid, align_corners=False)
+
+
+class BackboneFeature(Feature):
+    """A backbone that is frozen and cached, or fine-tuned on augmented pictures."""
+
+    backbone: "Backbone | None"
+    augment: float
+
+    @classmethod
+    def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
+        if not options["backbone"]:
+            return options
+        from zoo.nn.backbone import pinned_name
+
+        return {**options, "backbone": pinned_name(options["backbone"])}
+
+    def prepare(self, samples: Sequence[Sample]) -> None:
+        if self.backbone:
+            self.backbone.load_pretrained()
+
+    def check(self, sample: Sample) -> None:
+        if self.backbone and sample.image is None:
+            raise ZooError(
+                f"{sample.id}: no image.\nThis model looks at pixels. Give it a picture, a scene "
+                'graph with "image", or a manifest with an image column.'
+            )
+
+    def cache_key(self, sample: Sample) -> str | None:
+        if self.backbone and self.backbone.cacheable and sample.image is not None:
+            return f"{content_hash(sample.image)}|{self.backbone.identity}"
+        return None
+
+    def embed(self, inputs: Tensor) -> Tensor:
+        assert self.backbone is not None
+        if self.training and self.backbone.finetune and self.augment:
+            inputs = reframed(recoloured(inputs, self.augment), self.augment)
+        embedded: Tensor = self.backbone(inputs)
+        return embedded

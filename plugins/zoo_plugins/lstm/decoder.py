@@ -1,0 +1,37 @@
+"""An LSTM whose first input is the image."""
+
+import torch
+from torch import Tensor, nn
+
+from zoo.interfaces import Memory, MemoryShape, Tensors
+from zoo.nn import Dropout, Linear, LSTMCell, RecurrentDecoder
+from zoo.options import Share, Size
+
+
+class LSTMDecoder(RecurrentDecoder):
+    def __init__(
+        self, words: int, memory: MemoryShape, *, width: Size = 512, dropout: Share = 0.5
+    ) -> None:
+        super().__init__()
+        self.image, self.embedding = Linear(memory.width, width), nn.Embedding(words, width)
+        nn.init.normal_(self.embedding.weight, std=0.3)
+        self.input, self.cell = Linear(width, 4 * width, bias=False), LSTMCell(width)
+        self.dropout, self.output = Dropout(dropout), Linear(width, words)
+
+    def start(self, memory: Memory) -> tuple[Tensors, Tensors]:
+        """(h, c) = LSTM(W v, 0, 0). The image is not seen again."""
+        image = self.image(memory.pooled)[:, None]
+        h, c = self.cell(self.input(image), torch.zeros_like(image), torch.zeros_like(image))
+        return {}, {"h": h, "c": c}
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        mapped: Tensor = self.input(self.dropout(self.embedding(tokens)))
+        return mapped
+
+    def step(self, word: Tensor, context: Tensors, state: Tensors) -> tuple[Tensor, Tensors]:
+        h, c = self.cell(word, state["h"], state["c"])
+        return h, {"h": h, "c": c}
+
+    def logits(self, outputs: Tensor, tokens: Tensor) -> Tensor:
+        scores: Tensor = self.output(self.dropout(outputs))
+        return scores

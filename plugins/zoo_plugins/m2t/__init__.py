@@ -1,0 +1,1 @@
+"""M2T: Meshed-Memory Transformer (Cornia et al. 2020)."""

@@ -1,0 +1,1 @@
+"""SGT: Scene Graph-Guided Transformer (Lin et al. 2022)."""

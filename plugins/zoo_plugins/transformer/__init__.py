@@ -1,0 +1,1 @@
+"""The Transformer of Zhang et al. 2021."""

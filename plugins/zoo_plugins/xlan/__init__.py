@@ -1,0 +1,1 @@
+"""X-LAN: X-Linear Attention Network (Pan et al. 2020)."""

@@ -1,0 +1,74 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# The test models are tiny, and faster on one thread. Subprocesses inherit this.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["HF_HUB_DISABLE_XET"] = "1"
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    max_examples=25,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Return a function from a real data set's name to its folder, which skips if it is absent."""
+    default = Path(__file__).parents[1] / "../shared/data"
+    root = Path(os.environ.get("ZOO_TEST_DATA", default)).resolve()
+
+    def find(name):
+        if not (root / name).is_dir():
+            pytest.skip(f"needs the {name} data under $ZOO_TEST_DATA")
+        return root / name
+
+    return find
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `zoo ...` in this process."""
+    from zoo.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Result(stopped.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """The folder of a tiny SGT, trained on the synthetic demo data. Copy it before changing it."""
+    from support import tiny_recipe
+
+    import zoo
+
+    out = tmp_path_factory.mktemp("tiny") / "run"
+    zoo.train(tiny_recipe({"xe.epochs": 8, "scst.epochs": 0}), data="demo", out=out)
+    return out

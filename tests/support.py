@@ -1,0 +1,42 @@
+"""Small recipes and data that tests share."""
+
+from dataclasses import replace
+
+from zoo.data.sources import load_data
+from zoo.recipe import Recipe, load_recipe
+
+SIZES = {"width": 32, "layers": 1, "heads": 2, "hidden": 32}
+SCENE = {
+    "width": 1280,
+    "height": 1024,
+    "objects": [
+        {"label": "kidney", "box": [300, 340, 900, 940]},
+        {"label": "prograsp_forceps", "box": [10, 420, 520, 640]},
+    ],
+}
+
+
+def tiny_recipe(overrides=()):
+    """An SGT that trains on the demo data in about a second."""
+    recipe = Recipe.model_validate(
+        {
+            "name": "tiny",
+            "precision": "fp32",
+            "feature": {"name": "scene-graph", "jitter": 0.01},
+            "encoder": {"name": "sgt", "prototypes": 4, **SIZES},
+            "decoder": {"name": "meshed", **SIZES},
+            "text": {"max_words": 20},
+            "validation": {"beam": 1},
+            "phase": [
+                {"objective": "xe", "epochs": 2, "lr": 1e-2, "batch_size": 16, "keep": "last"},
+                {"objective": "scst", "epochs": 1, "lr": 1e-4, "candidates": 2, "keep": "last"},
+            ],
+        }
+    )
+    return load_recipe(recipe, overrides)
+
+
+def small_demo(track="boxes", every=8):
+    """Every few frames of the synthetic demo data."""
+    data = load_data("demo", track)
+    return replace(data, splits={name: rows[::every] for name, rows in data.splits.items()})
