@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.data import images
+from zoo.data.graph import Box
 from zoo.data.sample import Data, Dataset, Sample, Track
 from zoo.evaluation.metric import Metric
 
@@ -51,11 +52,13 @@ class Features:
     """[B, N], OBJECT or RELATION."""
     boxes: Tensor | None = None
     """[B, N, 4], where each token lies, in fractions of the frame. Only pictures read it."""
+    objects: list[list[tuple[str, Box]]] | None = None
+    """For each sample, the labelled boxes that were detected. Only pictures read it."""
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
-        def moved(value: Tensor | None) -> Any:
-            if value is None:
-                return None
+        def moved(value: Any) -> Any:
+            if not isinstance(value, Tensor):
+                return value
             return value.to(device, dtype if value.is_floating_point() else value.dtype)
 
         return type(self)(**{name: moved(value) for name, value in vars(self).items()})

@@ -105,6 +105,8 @@ class _Phase(Record):
     epochs: Annotated[int, Field(ge=0)]
     batch_size: Positive = 32
     """Samples in an optimiser step, over all processes."""
+    bucket: Positive = 1
+    """Sort runs of this many batches by caption length, so that less padding is computed."""
     accumulate: Positive = 1
     """Each process takes its share of a batch in this many parts."""
     lr: Annotated[float, Field(gt=0)] = 5e-4

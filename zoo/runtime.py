@@ -6,6 +6,7 @@ import torch
 
 from zoo.errors import ZooError, suggest
 from zoo.network import Network
+from zoo.nn.linear import quantise
 
 PRECISIONS = ("auto", "fp32", "bf16", "fp16", "int8")
 
@@ -28,13 +29,15 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 
 def fast_at_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def pick_precision(name: str, device: torch.device) -> str:
     if name not in PRECISIONS:
         raise ZooError(f"There is no precision {name!r}. {suggest(name, PRECISIONS)}")
+    if name == "int8" and device.type != "cpu":
+        raise ZooError("int8 runs on the CPU only. Add --device cpu, or choose bf16.")
     if name == "auto":
         return "bf16" if fast_at_bf16(device) else "fp32"
     return name
@@ -44,7 +47,13 @@ def for_inference(network: Network, precision: str) -> Network:
     """Return the network, or a copy of its encoder and decoder in a lower precision."""
     if precision == "fp32":
         return network
-    fast = Network(torch.nn.Identity(), *copy.deepcopy((network.encoder, network.decoder)))  # type: ignore[arg-type]
-    fast.to(network.device, {"bf16": torch.bfloat16, "fp16": torch.float16}[precision])
-    fast.feature = network.feature
+    parts = torch.nn.ModuleList(copy.deepcopy([network.encoder, network.decoder]))
+    fast = copy.copy(network)
+    fast._modules = {"feature": network.feature, "encoder": parts[0], "decoder": parts[1]}
+    if precision == "int8":
+        quantise(parts)
+    else:
+        dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}[precision]
+        parts.to(dtype)
+        fast._buffers = {"_anchor": network._anchor.to(dtype)}
     return fast.eval()

@@ -15,7 +15,7 @@ def check_heads(width: int, heads: int) -> None:
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """[..., N, D] -> [..., H, N, d]."""
-    return x.unflatten(-1, (heads, -1)).transpose(-2, -3)
+    return torch.unflatten(x, -1, (heads, -1)).transpose(-2, -3)
 
 
 def merge_heads(x: Tensor) -> Tensor:
@@ -100,7 +100,7 @@ class CrossAttention(nn.Module):
         """[B, K, T, D] -> [B, L, K, T, D]."""
         mixed = attend(self._queries(x, k), k, v, bias).unflatten(1, (-1, self.heads))
         read: Tensor = self.out(merge_heads(mixed))
-        return read.unflatten(2, x.shape[1:3])
+        return torch.unflatten(read, 2, x.shape[1:3])
 
     def weights(self, x: Tensor, k: Tensor, bias: Tensor) -> Tensor:
         """Return the attention, averaged over heads and layers. [B, K, T, N]."""

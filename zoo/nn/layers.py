@@ -36,7 +36,7 @@ class Projection(nn.Module):
         self.norm = nn.LayerNorm(width) if norm else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        projected: Tensor = self.norm(self.dropout(self.linear(x).relu_()))
+        projected: Tensor = self.norm(self.dropout(self.linear(x, relu=True)))
         return projected
 
 
@@ -48,7 +48,7 @@ class Residual(nn.Module):
         self.dropout, self.norm = Dropout(dropout), nn.LayerNorm(width)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        joined: Tensor = self.norm(x + self.dropout(y))
+        joined: Tensor = self.norm(x + (self.dropout(y) if self.training else y))
         return joined
 
 
@@ -61,6 +61,5 @@ class FeedForward(nn.Module):
         self.join = Residual(width, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        rows = x.flatten(0, -2)
-        joined: Tensor = self.join(rows, self.down(self.up(rows).relu_()))
-        return joined.view(x.shape)
+        joined: Tensor = self.join(x, self.down(self.up(x, relu=True)))
+        return joined

@@ -1,7 +1,70 @@
-"""The linear map."""
+"""The linear map, in which nearly all of a model's time is spent."""
 
-from torch import nn
+import warnings
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from zoo.errors import ZooError
+
+LARGE = 2**16
+"""Below this many weights the call costs more than the product, and the plain kernel is best."""
+_ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
 
 
 class Linear(nn.Linear):
-    pass
+    """`nn.Linear` with an optional ReLU, and a faster CPU kernel when no gradient is needed.
+
+    A search multiplies a few rows by large weights, where oneDNN is well ahead of the BLAS.
+    """
+
+    def forward(self, input: Tensor, relu: bool = False) -> Tensor:
+        if (
+            _ONEDNN
+            and not torch.is_grad_enabled()
+            and self.weight.numel() >= LARGE
+            and input.is_cpu
+            and input.dtype == self.weight.dtype == torch.float32
+            and input.numel() > 0
+            and not torch.is_autocast_enabled("cpu")
+        ):
+            after = "relu" if relu else "none"
+            fused: Tensor = torch.ops.mkldnn._linear_pointwise(
+                input, self.weight, self.bias, after, [], ""
+            )
+            return fused
+        output = F.linear(input, self.weight, self.bias)
+        return output.relu() if relu else output
+
+
+class Int8Linear(nn.Module):
+    """Weights in int8, with a scale a row. Inputs are quantised at each call, a batch at a time."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = linear.weight, linear.bias  # For modules that read them directly.
+        weight = linear.weight.detach()
+        scales = weight.abs().amax(1).clamp(min=1e-8) / 127
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        try:
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # A deprecation.
+                quantised = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
+            self._packed = torch.ops.quantized.linear_prepack(quantised, linear.bias)
+        except (AttributeError, RuntimeError) as error:
+            raise ZooError(f"This PyTorch has no int8 kernels ({error}). Use fp32.") from None
+
+    def forward(self, input: Tensor, relu: bool = False) -> Tensor:
+        kernels = torch.ops.quantized
+        kernel = kernels.linear_relu_dynamic if relu else kernels.linear_dynamic
+        # Inputs get seven bits: with eight, AVX2's 16-bit sums saturate.
+        output: Tensor = kernel(input, self._packed, True)
+        return output
+
+
+def quantise(module: nn.Module) -> None:
+    """Replace the large linear maps inside a module by int8 ones."""
+    for parent in list(module.modules()):
+        for name, child in parent.named_children():
+            if type(child) in (Linear, nn.Linear) and child.weight.numel() >= LARGE:  # type: ignore[operator]
+                setattr(parent, name, Int8Linear(child))  # type: ignore[arg-type]

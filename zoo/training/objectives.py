@@ -58,7 +58,7 @@ class CrossEntropy:
         lengths = [max(len(row[k]) for row in rows) for k in range(count)]
         padded = torch.tensor([[s + [PAD] * (lengths[0] - len(s)) for s in row] for row in rows])
         cut = max(range(count), key=lambda k: (count - k) * (lengths[0] - lengths[k]))
-        if (count - cut) * (lengths[0] - lengths[cut]) < 0.15 * count * lengths[0]:
+        if (count - cut) * (lengths[0] - lengths[cut]) < 0.12 * count * lengths[0]:
             return [padded]
         return [padded[:, :cut], padded[:, cut:, : lengths[cut]]]
 

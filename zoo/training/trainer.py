@@ -40,6 +40,24 @@ def seed_all(*place: object) -> None:
         torch.mps.manual_seed(seed)
 
 
+def shuffled_batches(
+    samples: Sequence[Sample], phase: Phase, generator: random.Random
+) -> list[list[Sample]]:
+    order = list(samples)
+    generator.shuffle(order)
+    if phase.bucket == 1:
+        return list(chunks(order, phase.batch_size))
+
+    def length(sample: Sample) -> float:
+        lengths = sorted(len(sentence.split()) for sentence in sample.references)
+        return lengths[-1] + 2 * lengths[len(lengths) // 2]
+
+    runs = chunks(order, phase.bucket * phase.batch_size)
+    batches = [b for run in runs for b in chunks(sorted(run, key=length), phase.batch_size)]
+    generator.shuffle(batches)
+    return batches
+
+
 class Trainer:
     """Takes one network through the recipe's phases: one stage of a run."""
 
@@ -137,9 +155,7 @@ class Trainer:
         self, phase: Phase, objective: Objective, optimiser: torch.optim.Optimizer, at: Position
     ) -> dict[str, Any] | None:
         began, place = time.perf_counter(), (self._recipe.seed, at.stage, at.phase, at.epoch)
-        order = list(self._samples)
-        random.Random(digest(place)).shuffle(order)
-        batches = list(chunks(order, phase.batch_size))
+        batches = shuffled_batches(self._samples, phase, random.Random(digest(place)))
         loaded = self._reader.batches(p for b in batches for p in self._stepper.parts(b, phase))
         self._network.train(objective.dropout).feature.train()  # Both objectives augment.
         self._network.encoder.start_epoch(sum(record["stage"] == at.stage for record in at.log))
@@ -162,7 +178,7 @@ class Trainer:
             "phase": at.phase + 1,
             "objective": phase.objective,
             "epoch": at.epoch + 1,
-            **_means(self._team.gather([steps]), sum(map(objective.weight, order))),
+            **_means(self._team.gather([steps]), sum(map(objective.weight, self._samples))),
             "first_lr": rates[0],
             "last_lr": rates[-1],
             "seconds": round(time.perf_counter() - began, 2),

@@ -35,4 +35,4 @@ def augmented(boxes: Tensor, jitter: float, shift: float, flip: float) -> Tensor
     mirror = torch.where(torch.rand(len(boxes), 1, 1) < flip, -1.0, 1.0)
     centred = centred * torch.cat([mirror, torch.ones_like(mirror)], -1).repeat(1, 1, 2)
     corners = (centred + 0.5 + torch.randn(boxes.shape) * jitter).clamp(0, 1)
-    return corners.unflatten(-1, (2, 2)).sort(-2).values.flatten(-2)
+    return torch.unflatten(corners, -1, (2, 2)).sort(-2).values.flatten(-2)

@@ -26,7 +26,7 @@ TISSUES = ("tissue", "kidney", "gallbladder", "liver")
 class BoxesGraph(BackboneFeature):
     """The boxes track: every instrument is linked to every tissue."""
 
-    track = "boxes"
+    track: ClassVar[Track] = "boxes"
     siblings: ClassVar[Mapping[Track, str]] = {"links": "scene-graph-links"}
     suffixes = frozenset({".json"})
     provides = frozenset({"adjacency", "kinds", "boxes"})
@@ -92,7 +92,7 @@ class BoxesGraph(BackboneFeature):
         if sample.graph.relations is not None and self.track == "boxes":
             warn(
                 'This model ignores "relations": it links every instrument to every tissue. '
-                f"To use them, choose a model of the links track ({some(models_on_track('links'))})."
+                f"To use them, choose a links model ({some(models_on_track('links'))})."
             )
         super().check(sample)
 

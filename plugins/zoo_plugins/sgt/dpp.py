@@ -33,7 +33,7 @@ class Kernel:
         if self._cosine:
             return products
         distances = self._squares[which, None] + self._squares - 2 * products
-        return (-distances.clamp(min=0) / (2 * self._scale)).exp()
+        return torch.exp(-distances.clamp(min=0) / (2 * self._scale))
 
 
 def pivoted_cholesky(kernel: Kernel, rank: int) -> tuple[list[int], Tensor]:
