@@ -1,10 +1,11 @@
 """A model: feature, encoder, decoder and vocabulary."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import torch
 from PIL.Image import Image
@@ -15,10 +16,17 @@ from zoo.data.batches import Item, Reader, ahead, chunks
 from zoo.data.graph import SceneGraph
 from zoo.data.inputs import Input, as_sample
 from zoo.errors import ZooError
+from zoo.files import write_bytes
+from zoo.hub import contents
 from zoo.network import Network
+from zoo.progress import note
 from zoo.recipe import Search
 from zoo.search import search
 from zoo.text import Vocabulary
+
+if TYPE_CHECKING:
+    from zoo.hub.upload import Publication
+    from zoo.reporting.report import Report
 
 BATCH_SIZE = 32
 
@@ -48,7 +56,7 @@ class Captioner:
         self._running = network
 
     def __repr__(self) -> str:
-        parts = (self.config.feature, self.config.encoder, self.config.decoder)
+        parts = self.config.parts.values()
         return f"<Captioner {self.config.about.name}: {' + '.join(part.name for part in parts)}>"
 
     def to(self, device: str | torch.device = "auto", precision: str = "auto") -> Self:
@@ -59,16 +67,62 @@ class Captioner:
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model folder."""
+        """Write the model folder, with the licence and the example that the model came with."""
+        if self.path and self.path.is_dir():
+            for file in (
+                contents.member(self.path, contents.LICENSE),
+                *contents.examples(self.path),
+            ):
+                if file.exists():
+                    write_bytes(Path(path) / file.name, file.read_bytes())
         folder.write(Path(path), self.config, self.vocabulary, self.network.state_dict())
+
+    def push_to_hub(
+        self,
+        repository: str,
+        *,
+        public: bool = False,
+        license: str | None = None,
+        example: bool = False,
+        dry_run: bool = False,
+    ) -> "Publication":
+        """Upload the model to `owner/name` in one commit, and return the address to pin.
+
+        A new repository is private unless `public`. The example goes only if asked for.
+        """
+        from zoo.hub.upload import publish
+
+        with tempfile.TemporaryDirectory() as staged:
+            self.save(staged)
+            done = publish(
+                Path(staged),
+                repository,
+                public=public,
+                license=license,
+                example=example,
+                dry_run=dry_run,
+            )
+        note(f"Would publish {', '.join(done.files)}." if dry_run else f"Published {done}")
+        return done
+
+    def report(
+        self,
+        source: str | os.PathLike[str],
+        out: str | os.PathLike[str] | None = None,
+        **options: Any,
+    ) -> "Report":
+        """Turn a video or a folder of frames into a timed report, and write it to `out`."""
+        from zoo.reporting.report import make_report
+
+        return make_report(self, source, out, **options)
 
     @property
     def example(self) -> Path:
         """The input that came with the model."""
-        found = sorted(self.path.glob("example.*")) if self.path else []
+        found = contents.examples(self.path) if self.path else []
         if not found:
             raise ZooError(f"{self.path or 'This model'} has no example. Give it an input.")
-        return found[0]
+        return min(found, key=lambda file: file.suffix not in self.network.feature.suffixes)
 
     @overload
     def caption(self, inputs: Input, **options: Any) -> Caption: ...

@@ -1,7 +1,9 @@
 """A model folder's `config.json`. It names registry entries, never import paths."""
 
-from typing import Any
+import re
+from typing import Any, Self
 
+from zoo import registry
 from zoo.data.sample import Track
 from zoo.recipe import Component, Record, Search
 from zoo.text import TextRules
@@ -29,10 +31,14 @@ class About(Record):
     description: str = ""
     track: Track = "image"
     reads: str = ""
+    suffixes: tuple[str, ...] = ()
+    """The files that the feature takes."""
     license: str = "other"
     data: str = ""
     data_about: str = ""
     caveats: tuple[str, ...] = ()
+    lineage: tuple[str, ...] = ()
+    """The models that it was fine-tuned from, with their data's terms and caveats."""
     lexicon: str | None = None
     samples: int = 0
     seed: int = 0
@@ -54,3 +60,29 @@ class Config(Record):
     distributions: dict[str, str] = {}
     """Which distribution provides the feature, the encoder and the decoder."""
     about: About = About()
+
+    @property
+    def parts(self) -> dict[str, Component]:
+        return {"feature": self.feature, "encoder": self.encoder, "decoder": self.decoder}
+
+    def described(self, **about: Any) -> Self:
+        """Return a copy with these fields of `about` changed."""
+        return self.model_copy(update={"about": self.about.model_copy(update=about)})
+
+    def absent_plugins(self) -> list[str]:
+        """Return a sentence for each component that is not installed, with the remedy."""
+        return [
+            f"It needs the {kind} {part.name!r}, {_remedy(self.distributions.get(kind, ''))}."
+            for kind, part in self.parts.items()
+            if part.name not in registry.names(kind)
+        ]
+
+
+def _remedy(distribution: str) -> str:
+    # A stranger wrote the name, and the user may paste the command into a shell.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", distribution):
+        return "which no installed plugin has. If a script defined it, call zoo.register first"
+    return (
+        f"from the distribution {distribution}. If you trust that code, install or upgrade it: "
+        f"pip install {distribution}"
+    )

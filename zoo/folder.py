@@ -5,18 +5,28 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
-from pydantic import ValidationError
 from safetensors import SafetensorError
 from torch import Tensor
 
 from zoo.config import FORMAT_VERSION, Config
-from zoo.errors import ZooError, explain, some
+from zoo.errors import ZooError, some
 from zoo.files import check_version, digest, read_json, write_bytes, write_json, write_text
-from zoo.hub.card import render_card
+from zoo.hub.budget import Budget
+from zoo.hub.contents import CARD, CONFIG, FILES, VOCABULARY, WEIGHTS, member, read_config
 from zoo.network import Network
 from zoo.text import SPECIAL_WORDS, Vocabulary
 
-CONFIG, VOCABULARY, WEIGHTS, CARD = "config.json", "vocab.json", "model.safetensors", "README.md"
+__all__ = [
+    "CARD",
+    "CONFIG",
+    "VOCABULARY",
+    "WEIGHTS",
+    "detached",
+    "read",
+    "read_config",
+    "write",
+    "write_config",
+]
 
 
 def detached(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -29,7 +39,10 @@ def detached(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def write_config(path: Path, config: Config) -> None:
     """Write the config, and the card that is made from it."""
-    write_text(path / CARD, render_card(config))
+    from zoo.hub.card import render_card  # Loading needs no Hub client.
+
+    present = [name for name in FILES if (path / name).exists()]
+    write_text(path / CARD, render_card(config, files=present))
     write_json(path / CONFIG, config.model_dump(mode="json"))
 
 
@@ -41,17 +54,6 @@ def write(
     write_bytes(path / WEIGHTS, safetensors.torch.save(detached(weights), metadata))
     write_json(path / VOCABULARY, {"format_version": FORMAT_VERSION, "words": vocabulary.words})
     write_config(path, config)
-
-
-def read_config(path: Path) -> Config:
-    if not (path / CONFIG).is_file():
-        raise ZooError(f"{path}: not a model folder, since {CONFIG} is missing.")
-    document = read_json(path / CONFIG)
-    check_version(document, FORMAT_VERSION, path / CONFIG)
-    try:
-        return Config.model_validate(document)
-    except ValidationError as error:
-        raise explain(error, str(path / CONFIG)) from None
 
 
 def _read_vocabulary(file: Path, config: Config) -> Vocabulary:
@@ -67,10 +69,26 @@ def _read_vocabulary(file: Path, config: Config) -> Vocabulary:
     return Vocabulary(words, config.text)
 
 
+def _build(path: Path, config: Config, words: int, stored: int) -> Network:
+    try:
+        with torch.random.fork_rng([]), Budget(stored):
+            return Network.build(config, words)
+    except ZooError as error:
+        raise ZooError(f"{path / CONFIG}: {error}") from None
+    except Exception as error:
+        raise ZooError(
+            f"{path / CONFIG}: no network can be built with these options "
+            f"({type(error).__name__}: {error})."
+        ) from error
+
+
 def read(path: Path) -> tuple[Config, Vocabulary, Network]:
+    """Read a folder. Weights may be stored in half precision; the network is in fp32."""
     config = read_config(path)
-    vocabulary = _read_vocabulary(path / VOCABULARY, config)
-    file = path / WEIGHTS
+    if absent := config.absent_plugins():
+        raise ZooError("\n".join([f"{path}: the model cannot be loaded here.", *absent]))
+    vocabulary = _read_vocabulary(member(path, VOCABULARY), config)
+    file = member(path, WEIGHTS)
     try:
         with safetensors.safe_open(file, "pt") as stored:
             weights = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
@@ -81,8 +99,7 @@ def read(path: Path) -> tuple[Config, Vocabulary, Network]:
         raise ZooError(
             f"{path / VOCABULARY} is not the vocabulary that {WEIGHTS} was trained with."
         )
-    with torch.random.fork_rng([]):
-        network = Network.build(config, len(vocabulary))
+    network = _build(path, config, len(vocabulary), sum(map(Tensor.numel, weights.values())))
     expected = {name: value.shape for name, value in network.state_dict().items()}
     found = {name: value.shape for name, value in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):

@@ -12,7 +12,7 @@ import pluggy
 from zoo.errors import ZooError, suggest, warn
 
 COMPONENTS = ("feature", "encoder", "decoder", "reward", "metric", "dataset")
-KINDS = ("model", "recipe", *COMPONENTS, "text", "lexicon")
+KINDS = ("model", "recipe", *COMPONENTS, "text", "lexicon", "experiment", "published")
 
 hookimpl = pluggy.HookimplMarker("zoo")
 _hookspec = pluggy.HookspecMarker("zoo")
@@ -65,6 +65,8 @@ class Registrar:
             self.add("recipe", recipe.stem, recipe)
         for config in sorted(folder.glob("weights/*/config.json")):
             self.add("model", config.parent.name, config.parent)
+        if (optional := folder / "optional.toml").is_file():
+            self._entries.append(Entry("optional", folder.name, optional, "", self._source))
 
 
 class _Hooks:
@@ -139,6 +141,11 @@ def find_file(kind: str, name: str | Path) -> Path:
     if isinstance(name, Path) or name.lower().endswith(".toml"):
         return Path(name)
     return Path(str(find(kind, name).target))
+
+
+def optional_files() -> list[Path]:
+    """Return each plugin's `optional.toml`, which names models that other distributions hold."""
+    return [Path(str(entry.target)) for entry in _installed() if entry.kind == "optional"]
 
 
 def list_models() -> list[str]:

@@ -1,5 +1,77 @@
 """`zoo publish` and `zoo pull`."""
 
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from zoo import registry
+from zoo.cli import shared
+from zoo.errors import ZooError, warn
+from zoo.files import write_bytes
+from zoo.hub.address import Address
+from zoo.progress import note
+
 commands = typer.Typer()
+
+
+@commands.command()
+def publish(
+    model: shared.Model,
+    repository: Annotated[str, typer.Argument(help="OWNER/NAME on the Hugging Face Hub.")],
+    public: Annotated[bool, typer.Option("--public", help="Let anyone see it.")] = False,
+    license: Annotated[
+        str | None, typer.Option(help="Such as cc-by-nc-4.0, or the name of your own terms.")
+    ] = None,
+    example: Annotated[
+        bool, typer.Option("--example", help="Also publish the folder's example input.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would leave the machine; send nothing.")
+    ] = False,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Upload a model in one commit, privately by default, and print the revision to pin."""
+    Address.parse(repository)
+    from zoo.hub import upload
+    from zoo.loading import locate
+
+    done = upload.publish(
+        locate(model), repository, public=public, license=license, example=example, dry_run=dry_run
+    )
+    if as_json:
+        shared.print_json(asdict(done))
+    elif dry_run:
+        shared.print_table(("file", "bytes"), ((n, f"{size:,}") for n, size in done.files.items()))
+    else:
+        print(done)
+    if dry_run:
+        note(f"Nothing was sent. {repository} would be {'public' if public else 'private'}.")
+
+
+@commands.command()
+def pull(
+    model: Annotated[str, typer.Argument(help="OWNER/NAME[@REVISION], or a plugin's name for it.")],
+    out: Annotated[Path | None, typer.Option(help="Also copy it to this new folder.")] = None,
+) -> None:
+    """Download a model to the Hub's cache, and print its folder."""
+    from zoo.hub import contents, download
+
+    if out and out.exists() and (out.is_file() or any(out.iterdir())):
+        raise ZooError(f"{out} is not an empty folder. Choose another --out.")
+    if model in registry.list_models():
+        target = str(registry.find("model", model).target)
+        if Path(target).is_dir():
+            raise ZooError(f"{model} is already installed, in {target}.")
+        model = target
+    address = Address.parse(model)
+    folder = download.pull(address)
+    for absent in contents.read_config(folder).absent_plugins():
+        warn(absent)
+    if out:
+        for file in (folder / name for name in contents.FILES):
+            if file.exists():
+                write_bytes(out / file.name, file.read_bytes())
+    note(f"Pin this revision as {Address(address.repository, folder.name)}")
+    print(out or folder)

@@ -1,15 +1,122 @@
 """The model card, made from the config."""
 
-from zoo.config import Config
+import html
+import json
+import re
+from collections.abc import Collection, Iterable
+
+from zoo.config import About, Config, Evaluation
+from zoo.hub import contents
+from zoo.hub.metadata import front_matter
+
+_USE = """## Intended use and limits
+
+For research on captioning and report generation, and as a starting point for fine-tuning.
+
+- It can write fluent sentences that are false, and it cannot tell when an input is unlike its data.
+- It knows only the words of its training captions, and has had no clinical validation.
+- A caption's confidence is not a chance of being correct.
+- Scores measure agreement with reference sentences, not clinical accuracy."""
 
 
-def render_card(config: Config) -> str:
-    about = config.about
+def _text(value: object) -> str:
+    """Put a user's words on one line, where Markdown and HTML show them as they are."""
+    line = html.escape(" ".join(str(value).split()), quote=False)
+    return re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", line)
+
+
+def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:
+    lines = [map(_text, header), ["---"] * len(header), *(map(_text, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _input(config: Config) -> str:
+    """Return Python for an input that the model accepts."""
+    about, options = config.about, config.feature.options
+    if about.track == "image":
+        if about.suffixes and ".png" not in about.suffixes:
+            return f"source = {json.dumps(f'input{about.suffixes[0]}')}  # a file of yours"
+        return 'source = Image.new("RGB", (640, 512))  # a blank; give the path of your frame'
+    labels = [json.dumps(label) for label in options.get("labels") or ("tissue",)]
     lines = [
-        f"# {about.name}",
-        f"{about.description} It reads {about.reads}.",
-        "**Research software, not a medical device. Not for clinical use.**",
-        f"Trained on {about.samples} samples of {about.data}. {about.data_about}",
-        *about.caveats,
+        "source = zoo.SceneGraph(  # made up; give your own, or the path of its JSON",
+        "    width=1280,",
+        "    height=1024,",
+        "    objects=[",
+        f'        {{"label": {labels[0]}, "box": [10, 420, 520, 640]}},',
+        f'        {{"label": {labels[-1]}, "box": [300, 340, 900, 940]}},',
+        "    ],",
     ]
-    return "\n\n".join(lines) + "\n"
+    lines += ['    relations=[{"subject": 0, "object": 1}],'] * (about.track == "links")
+    lines += ['    image="frame.png",  # a frame of yours'] * bool(options.get("backbone"))
+    return "\n".join([*lines, ")"])
+
+
+def _snippet(config: Config, source: str | None, has_example: bool) -> str:
+    given = "source = model.example" if has_example else _input(config)
+    imports = "import zoo" + "\nfrom PIL import Image" * given.startswith("source = Image")
+    load = f"zoo.load({json.dumps(source)})" if source else 'zoo.load(".")  # this folder'
+    return f"```python\n{imports}\n\nmodel = {load}\n{given}\nprint(model.caption(source))\n```"
+
+
+def _training(about: About) -> list[str]:
+    trained = f"Trained on {about.samples} samples of {about.data}, with seed {about.seed}."
+    parts = ["## Training data", _text(f"{trained} {about.data_about}")]
+    parts.append("\n".join(f"- {_text(line)}" for line in (*about.caveats, *about.lineage)))
+    if about.phases:
+        keys = list(dict.fromkeys(key for phase in about.phases for key in phase))
+        parts.append(_table(keys, ([p.get(key, "") for key in keys] for p in about.phases)))
+    return parts
+
+
+def _scores(evaluation: Evaluation) -> list[str]:
+    names = list(evaluation.scores)
+    rows = (
+        [system, *(f"{scores[name]:.4f}" if name in scores else "-" for name in names)]
+        for system, scores in (
+            ("This model", evaluation.scores),
+            *((f"Floor: {name}", floor) for name, floor in evaluation.floors.items()),
+        )
+    )
+    return [
+        _text(f"{evaluation.data}, {evaluation.split} split, {evaluation.count} samples:"),
+        _table(["", *names], rows),
+        "Signature:\n\n    " + " ".join(evaluation.signature.split()),
+    ]
+
+
+def _licence(about: About, has_file: bool) -> str:
+    if about.license != "other":
+        terms = f"The weights are under {_text(about.license)}."
+    else:
+        terms = "" if has_file else "No licence has been chosen for the weights."
+    see = " See [LICENSE](LICENSE)." * has_file
+    return f"{terms}{see} The terms of the training data also apply.".strip()
+
+
+def render_card(config: Config, source: str | None = None, files: Collection[str] = ()) -> str:
+    """`source` is what `zoo.load` takes, and `files` names what lies beside the card."""
+    about, has_license = config.about, contents.LICENSE in files
+    components = (
+        [kind, part.name, config.distributions.get(kind, "")] for kind, part in config.parts.items()
+    )
+    scores = [part for evaluation in about.evaluations for part in _scores(evaluation)]
+    parts = [
+        front_matter(about, has_license),
+        f"# {_text(about.name or about.title or 'Captioning model')}",
+        _text(about.description),
+        _text(f"It reads {about.reads}." if about.reads else ""),
+        "**Research software, not a medical device. Not for clinical use.**",
+        "## Use",
+        _snippet(config, source, any(name in files for name in contents.EXAMPLES)),
+        _table(["Part", "Name", "Needs the distribution"], components),
+        *_training(about),
+        "## Scores",
+        *(scores or ["None has been recorded."]),
+        "A floor is a trivial system, which a useful model must beat."
+        * any(evaluation.floors for evaluation in about.evaluations),
+        _USE,
+        "## Licence",
+        _licence(about, has_license),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"

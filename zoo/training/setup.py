@@ -62,8 +62,9 @@ def learn_vocabulary(
 
 def build(config: Config, vocabulary: Vocabulary, samples: int) -> Captioner:
     network = Network.build(config, len(vocabulary))
-    about = config.about.model_copy(update={"reads": network.feature.reads, "samples": samples})
-    return Captioner(config.model_copy(update={"about": about}), vocabulary, network)
+    reads, suffixes = network.feature.reads, tuple(sorted(network.feature.suffixes))
+    config = config.described(reads=reads, suffixes=suffixes, samples=samples)
+    return Captioner(config, vocabulary, network)
 
 
 @torch.no_grad()

@@ -1,0 +1,38 @@
+"""Fetching a model into the Hub's standard cache."""
+
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from zoo.errors import ZooError, some
+from zoo.hub import contents
+from zoo.hub.address import Address
+from zoo.hub.faults import explained
+from zoo.version import __version__
+
+
+def pull(address: Address) -> Path:
+    """Return the cached folder, which is named after its commit. Other files are not fetched."""
+
+    def fetch(revision: str | None, *names: str) -> Path:
+        with explained(address, "download"):
+            found = snapshot_download(
+                address.repository,
+                revision=revision,
+                allow_patterns=list(names),
+                library_name="surgical-zoo",
+                library_version=__version__,
+            )
+        return Path(found)
+
+    # The config comes first, so that another library's weights are never downloaded.
+    folder = fetch(address.revision, contents.CONFIG)
+    try:
+        contents.read_config(folder)
+    except ZooError as error:
+        raise ZooError(f"{address} is not a model that this release loads. {error}") from None
+    fetch(folder.name, *contents.FILES)
+    needed = (contents.VOCABULARY, contents.WEIGHTS)
+    if absent := [name for name in needed if not (folder / name).exists()]:
+        raise ZooError(f"{address} lacks {some(absent)}. Its owner must publish it again.")
+    return folder
