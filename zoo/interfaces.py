@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from zoo.data import images
 from zoo.data.graph import Box
 from zoo.data.sample import Data, Dataset, Sample, Track
+from zoo.errors import ZooError
 from zoo.evaluation.metric import Metric
 
 __all__ = [
@@ -120,6 +121,13 @@ class Feature(nn.Module, ABC):
     def cache_key(self, sample: Sample) -> str | None:
         """Name all that the sample's embedding depends on, or give None if it must not be kept."""
         return None
+
+    def loss(self, samples: Sequence[Sample], inputs: Sequence[Tensor]) -> Tensor:
+        """Return the feature's own loss, summed over samples, given what `read` gave for each.
+
+        Only a recipe's `feature` phase calls it, as when a detector learns from boxes.
+        """
+        raise ZooError(f"{type(self).__name__} has no loss of its own, so no `feature` phase.")
 
     @abstractmethod
     def forward(self, samples: Sequence[Sample], embedded: Sequence[Tensor | None]) -> Features:

@@ -123,6 +123,12 @@ class _Phase(Record):
     keep: Literal["best", "last"] = "best"
 
 
+class FeaturePhase(_Phase):
+    """The feature alone learns, by its own loss. Samples need no caption for it."""
+
+    objective: Literal["feature"]
+
+
 class XEPhase(_Phase):
     objective: Literal["xe"]
     label_smoothing: Fraction = 0.0
@@ -147,7 +153,7 @@ class SCSTPhase(_Phase):
         return candidates
 
 
-Phase = Annotated[XEPhase | SCSTPhase, Field(discriminator="objective")]
+Phase = Annotated[FeaturePhase | XEPhase | SCSTPhase, Field(discriminator="objective")]
 
 
 class Recipe(Record):
@@ -166,6 +172,10 @@ class Recipe(Record):
     search: Search = Search()
     validation: Validation = Validation()
     phase: Annotated[tuple[Phase, ...], Field(min_length=1)]
+
+    @property
+    def trains_feature_first(self) -> bool:
+        return any(isinstance(phase, FeaturePhase) and phase.epochs for phase in self.phase)
 
 
 def load_recipe(source: str | Path | Recipe, overrides: Overrides = ()) -> Recipe:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from zoo.allocator import keep_freed_memory
 from zoo.cli import (
     benchmarking,
     captioning,
@@ -55,6 +56,7 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake gets one message and status 1, with no traceback."""
+    keep_freed_memory()
     usual, shown = warnings.showwarning, set()
 
     def show(message: Warning | str, category: type[Warning], *place: object) -> None:

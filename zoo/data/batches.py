@@ -68,6 +68,10 @@ class Reader:
             self._entries[id(sample)] = sample, cache.entry(key) if key else None
         return self._entries[id(sample)][1]
 
+    def forget(self) -> None:
+        """Ask the feature for its keys again."""
+        self._entries.clear()
+
     def item(self, sample: Sample) -> Item:
         entry = self.cache_entry(sample)
         if entry and (stored := cache.fetch(entry)) is not None:

@@ -1,6 +1,7 @@
 """A timm network as an image backbone: frozen and fetched by name, or fine-tuned and stored."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -57,7 +58,8 @@ class Backbone(nn.Module):
         if output == "vector":
             self.channels = int(outline.head_hidden_size)
         elif hasattr(outline, "forward_intermediates"):
-            self.channels = int(outline.feature_info[-1]["num_chs"])
+            self.stage_channels = [int(stage["num_chs"]) for stage in outline.feature_info]
+            self.channels = self.stage_channels[-1]
         else:
             raise ZooError(f"The backbone {name} gives no feature map. Choose another.")
         self._mean, self._std = outline.pretrained_cfg["mean"], outline.pretrained_cfg["std"]
@@ -81,6 +83,15 @@ class Backbone(nn.Module):
         """Put the pretrained weights into a network that is about to be fine-tuned."""
         if self.network is not None and self.pretrained:
             self.network.load_state_dict(self._create(pretrained=True).state_dict())
+
+    def freeze(self, parts: Sequence[str]) -> None:
+        """Keep the named parts of a fine-tuned network, such as `layer1`, from learning."""
+        assert self.network is not None
+        known = dict(self.network.named_modules())
+        for part in parts:
+            if part not in known:
+                raise ZooError(f"{self.name} has no part {part!r}. {suggest(part, known)}")
+            known[part].requires_grad_(False)
 
     @property
     def identity(self) -> str:
@@ -111,17 +122,29 @@ class Backbone(nn.Module):
             found = torch.cat([self._run(network, part) for part in pixels.split(chunk)])
             return found.clamp(-65504, 65504).half()
 
-    def _run(self, network: Any, pixels: Tensor) -> Tensor:
-        dtype = next(network.parameters()).dtype
+    def stages(self, pixels: Tensor, count: int) -> list[Tensor]:
+        """Return the last few maps of a fine-tuned network, the finest first."""
+        return self._maps(self.network, pixels, count)
+
+    def _normalised(self, pixels: Tensor) -> Tensor:
         mean, std = (
             torch.tensor(value, device=pixels.device)[:, None, None] * 255
             for value in (self._mean, self._std)
         )
-        x = ((pixels - mean) / std).to(dtype, memory_format=torch.channels_last)
-        if self.output == "vector":
-            vector: Tensor = network(x)
-            return vector
+        return ((pixels - mean) / std).contiguous(memory_format=torch.channels_last)
+
+    def _maps(self, network: Any, pixels: Tensor, count: int) -> list[Tensor]:
         maps: list[Tensor] = network.forward_intermediates(
-            x, indices=1, norm=True, output_fmt="NCHW", intermediates_only=True
+            self._normalised(pixels),
+            indices=count,
+            norm=True,
+            output_fmt="NCHW",
+            intermediates_only=True,
         )
-        return maps[-1]
+        return maps
+
+    def _run(self, network: Any, pixels: Tensor) -> Tensor:
+        if self.output == "map":
+            return self._maps(network, pixels, 1)[0]
+        vector: Tensor = network(self._normalised(pixels))
+        return vector

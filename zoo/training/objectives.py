@@ -34,6 +34,18 @@ def shifted(targets: Tensor) -> Tensor:
     return F.pad(targets[..., :-1], (1, 0), value=START)
 
 
+class FeatureLoss:
+    dropout = True
+
+    def weight(self, sample: Sample) -> int:
+        return 1
+
+    def __call__(self, network: Network, items: Sequence[Item], epoch: int) -> Loss:
+        inputs = [item.tensor.to(network.device) for item in items if item.tensor is not None]
+        loss = network.feature.loss([item.sample for item in items], inputs)
+        return loss, {"loss": loss.detach()}
+
+
 class CrossEntropy:
     dropout = True
 

@@ -14,15 +14,17 @@ from torch import Tensor
 from zoo import folder, runtime
 from zoo.captioner import Captioner
 from zoo.data.batches import Reader, chunks
+from zoo.data.preflight import preflight
 from zoo.data.sample import Sample
 from zoo.distributed import Team
 from zoo.errors import ZooError, warn
 from zoo.files import digest
 from zoo.progress import note, track
-from zoo.recipe import Phase, Recipe, XEPhase
+from zoo.recipe import FeaturePhase, Phase, Recipe, XEPhase
 from zoo.training.checkpoint import Checkpoint, Position, optimiser_tensors, restore_optimiser
-from zoo.training.objectives import CrossEntropy, Objective, SelfCritical
+from zoo.training.objectives import CrossEntropy, FeatureLoss, Objective, SelfCritical
 from zoo.training.optimiser import make_optimiser, rate_factor
+from zoo.training.setup import prepare_encoder
 from zoo.training.stepper import Stepper
 from zoo.training.store import RunFolder
 from zoo.training.validation import Validator
@@ -50,7 +52,7 @@ def shuffled_batches(
 
     def length(sample: Sample) -> float:
         lengths = sorted(len(sentence.split()) for sentence in sample.references)
-        return lengths[-1] + 2 * lengths[len(lengths) // 2]
+        return lengths[-1] + 2 * lengths[len(lengths) // 2] if lengths else 0
 
     runs = chunks(order, phase.bucket * phase.batch_size)
     batches = [b for run in runs for b in chunks(sorted(run, key=length), phase.batch_size)]
@@ -71,8 +73,9 @@ class Trainer:
         team: Team,
         store: RunFolder,
     ) -> None:
-        self._recipe, self._model, self._samples = recipe, model, samples
-        self._validator, self._reader, self._team, self._store = validator, reader, team, store
+        self._recipe, self._model, self._everything = recipe, model, samples
+        self._captioned = [sample for sample in samples if sample.references]
+        self._validator, self._cached, self._team, self._store = validator, reader, team, store
         self._network = model.network
         precision = runtime.pick_precision(recipe.precision, team.device)
         self._stepper = Stepper(model.network, team, precision)
@@ -81,7 +84,12 @@ class Trainer:
         """Train from `position`, advancing it. The network ends with the weights that were kept."""
         while position.phase < len(self._recipe.phase):
             phase = self._recipe.phase[position.phase]
+            own = isinstance(phase, FeaturePhase)
+            self._samples = self._everything if own else self._captioned
+            self._reader = Reader(self._network.feature, cached=False) if own else self._cached
             self._network.load_state_dict(self._run_phase(phase, position, resumed))
+            if own and phase.epochs:
+                self._adopt_feature(position)
             if position.stage == "fit":
                 position.chosen.append(position.best_epoch)
             if phase.epochs:
@@ -89,6 +97,14 @@ class Trainer:
                 self._team.once(lambda: self._store.save_phase(name, self._model, position))  # noqa: B023
             position.phase, position.epoch, position.best_epoch = position.phase + 1, 0, 0
             resumed = None
+
+    def _adopt_feature(self, position: Position) -> None:
+        """The feature has changed, so what was derived from it is derived again."""
+        position.best_score = None
+        self._cached.forget()
+        preflight(self._network.feature, self._cached, self._captioned, self._team)
+        seed_all(self._recipe.seed, position.stage, position.phase)
+        prepare_encoder(self._network, self._captioned, self._cached)
 
     def _run_phase(
         self, phase: Phase, position: Position, resumed: Checkpoint | None
@@ -126,6 +142,8 @@ class Trainer:
         return best
 
     def _objective(self, phase: Phase) -> Objective:
+        if isinstance(phase, FeaturePhase):
+            return FeatureLoss()
         if isinstance(phase, XEPhase):
             return CrossEntropy(phase, self._model.vocabulary)
         return SelfCritical(phase, self._model.vocabulary, self._model._search(), self._samples)
@@ -133,7 +151,10 @@ class Trainer:
     def _judge(self, phase: Phase, position: Position, record: dict[str, Any]) -> bool:
         """Validate, and say whether this epoch's weights are the ones to keep."""
         if self._validator:
-            score, values = self._validator(self._model, self._reader)
+            if isinstance(phase, FeaturePhase):
+                score, values = self._validator.by_loss(self._model, self._reader, FeatureLoss())
+            else:
+                score, values = self._validator(self._model, self._reader)
             record.update(values)
             better = position.best_score is None or score > position.best_score
             if not math.isfinite(score) or not (better or phase.keep == "last"):

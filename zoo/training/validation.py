@@ -14,7 +14,7 @@ from zoo.evaluation.evaluate import caption_samples
 from zoo.evaluation.metric import Unavailable
 from zoo.evaluation.scoring import metric_for, tokenised
 from zoo.recipe import Validation, XEPhase
-from zoo.training.objectives import CrossEntropy
+from zoo.training.objectives import CrossEntropy, Objective
 
 
 def training_and_validation(data: Data, options: Validation) -> Pair:
@@ -50,8 +50,8 @@ class Validator:
         """Return a score, where higher is better, and the values to log."""
         model.network.eval()
         if self.monitor == "loss":
-            loss = self._loss(model, reader)
-            return -loss, {"val_loss": loss}
+            plain = CrossEntropy(XEPhase(objective="xe", epochs=1), model.vocabulary)
+            return self.by_loss(model, reader, plain)
         search = model._search(beam=self._beam, sample=False)
         captions = caption_samples(model, self._samples, search, self._team, reader)
         predictions = tokenised([[caption.text for caption in captions]])[0]
@@ -59,13 +59,13 @@ class Validator:
         return scores[self.monitor], {f"val_{self.monitor}": scores[self.monitor]}
 
     @torch.no_grad()
-    def _loss(self, model: Captioner, reader: Reader) -> float:
-        objective = CrossEntropy(XEPhase(objective="xe", epochs=1), model.vocabulary)
-
+    def by_loss(
+        self, model: Captioner, reader: Reader, objective: Objective
+    ) -> tuple[float, dict[str, float]]:
         def losses(samples: Sequence[Sample]) -> list[float]:
             batches = reader.batches(chunks(samples, BATCH_SIZE))
-            return [float(objective(model.network, items, 0)[0]) for items in batches]
+            return [float(objective(model.network.eval(), items, 0)[0]) for items in batches]
 
-        return sum(self._team.map(losses, self._samples)) / sum(
-            map(objective.weight, self._samples)
-        )
+        total = sum(self._team.map(losses, self._samples))
+        loss = total / sum(map(objective.weight, self._samples))
+        return -loss, {"val_loss": loss}

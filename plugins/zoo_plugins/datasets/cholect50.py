@@ -11,6 +11,7 @@ from zoo.data.sample import Data, Dataset, Sample, Track
 from zoo.data.splits import draw_splits
 from zoo.errors import ZooError
 from zoo.files import read_json
+from zoo_plugins.datasets import m2cai
 
 HELD_OUT = {"VID75": "val", "VID70": "test"}
 ABOUT = (
@@ -98,7 +99,8 @@ class CholecT50(Dataset):
     layout = (
         "Register for CholecT50 at github.com/CAMMA-public/cholect50 (CC BY-NC-SA 4.0); the "
         "challenge validation release has boxes. Expected: labels/VIDnn.json and "
-        "videos/VIDnn/000000.png (or .jpg)."
+        "videos/VIDnn/000000.png (or .jpg). A detector also learns from any "
+        "m2cai16-tool-locations/ beside them (github.com/ajin12/tooldetection)."
     )
 
     def recognises(self, path: Path) -> bool:
@@ -115,4 +117,7 @@ class CholecT50(Dataset):
         else:
             splits = draw_splits(samples)
         caveats = (TEMPLATED, LINKS_FROM_LABELS) if track == "links" else (TEMPLATED,)
-        return Data("cholect50", splits, ABOUT, caveats, lexicon="cholecystectomy")
+        about = ABOUT
+        if track == "image" and (boxes := m2cai.read_boxes(path / m2cai.FOLDER)):
+            splits["boxes"], about = boxes, f"{ABOUT} {m2cai.ABOUT}"
+        return Data("cholect50", splits, about, caveats, lexicon="cholecystectomy")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import torch
 from pydantic import Field
 from torch import Tensor
+from torch.nn import functional as F
 
 from zoo.data.images import content_hash
 from zoo.errors import ZooError
@@ -35,18 +36,18 @@ def recoloured(pixels: Tensor, strength: float) -> Tensor:
     return (x * factors[2] * torch.cat(list(factors[3:]), 1) ** 0.3).clamp(0, 255)
 
 
-def reframed(pixels: Tensor, strength: float) -> Tensor:
-    """Turn, zoom and move each picture at random. It is not mirrored: sides matter in surgery."""
+def random_views(pixels: Tensor, strength: float) -> Tensor:
+    """Return a turn, zoom and move for each picture, as `affine_grid` takes them. [n, 2, 3]."""
     angle, zoom, dx, dy = strength * (2 * torch.rand(4, len(pixels), device=pixels.device) - 1)
-    cos, sin, aspect = (
-        angle.cos() * zoom.exp(),
-        angle.sin() * zoom.exp(),
-        pixels.shape[2] / pixels.shape[3],
-    )
-    theta = torch.stack([cos, -sin * aspect, dx / 2, sin / aspect, cos, dy / 2], -1).view(-1, 2, 3)
+    cos, sin = angle.cos() * zoom.exp(), angle.sin() * zoom.exp()
+    aspect = pixels.shape[2] / pixels.shape[3]
+    return torch.stack([cos, -sin * aspect, dx / 2, sin / aspect, cos, dy / 2], -1).view(-1, 2, 3)
+
+
+def warped(pixels: Tensor, views: Tensor) -> Tensor:
     with torch.autocast(pixels.device.type, enabled=False):
-        grid = torch.nn.functional.affine_grid(theta, list(pixels.shape), align_corners=False)
-        return torch.nn.functional.grid_sample(pixels.float(), grid, align_corners=False)
+        grid = F.affine_grid(views, list(pixels.shape), align_corners=False)
+        return F.grid_sample(pixels.float(), grid, align_corners=False)
 
 
 class BackboneFeature(Feature):
@@ -82,6 +83,7 @@ class BackboneFeature(Feature):
     def embed(self, inputs: Tensor) -> Tensor:
         assert self.backbone is not None
         if self.training and self.backbone.finetune and self.augment:
-            inputs = reframed(recoloured(inputs, self.augment), self.augment)
+            # No mirroring: a caption may say which side.
+            inputs = warped(recoloured(inputs, self.augment), random_views(inputs, self.augment))
         embedded: Tensor = self.backbone(inputs)
         return embedded

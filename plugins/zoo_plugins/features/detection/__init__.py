@@ -1,0 +1,1 @@
+"""Scene graphs predicted from pixels."""

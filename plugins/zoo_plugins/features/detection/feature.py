@@ -1,0 +1,153 @@
+"""`predicted-graph`: a detector turns a bare image into the scene graph that SGT reads."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from zoo.data.graph import Box
+from zoo.data.images import content_hash, open_image
+from zoo.errors import ZooError
+from zoo.interfaces import Features, Sample
+from zoo.options import Count, Share, Size
+from zoo_plugins.features.detection.augment import augmented
+from zoo_plugins.features.detection.network import Detector, detection_loss, detections
+from zoo_plugins.features.homogenise import Scene, channels, homogenise
+from zoo_plugins.features.pixels import BackboneFeature, ImageSize, make_backbone
+
+WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+
+
+class PredictedGraph(BackboneFeature):
+    """The whole frame is the one tissue node, and every detected object is linked to it.
+
+    The detector learns in a `feature` phase, from the samples' boxes, and is frozen afterwards.
+    """
+
+    provides = frozenset({"adjacency", "kinds", "boxes"})
+    annotated: Tensor
+    """[2, classes]: the classes that occur in samples without captions, and in those with."""
+
+    def __init__(
+        self,
+        *,
+        labels: tuple[str, ...] = (),
+        backbone: str = "resnet18.a1_in1k",
+        size: ImageSize = (192, 320),
+        pretrained: bool = True,
+        frozen: tuple[str, ...] = (),
+        width: Size = 128,
+        augment: Share = 0.3,
+        threshold: Share = 0.4,
+        most: Count = 4,
+        appearance: bool = False,
+        jitter: Share = 0.03,
+    ) -> None:
+        super().__init__()
+        network = make_backbone(backbone, size, pretrained=pretrained, finetune=True)
+        self.detector = Detector(network, max(len(labels), 1), width)
+        network.freeze(frozen)
+        self.labels, self.augment, self._jitter = labels, augment, jitter
+        self._threshold, self._most = threshold, most
+        self._appearance = width if appearance else 0
+        self.channels = channels(len(labels) + 1, 1 + self._appearance)
+        self.reads = f"an image's pixels, in which a fine-tuned {network.name} detects instruments"
+        self.register_buffer("annotated", torch.zeros(2, max(len(labels), 1)))
+        self._digest: str | None = None
+        self.register_load_state_dict_post_hook(_forget_digest)
+
+    @property
+    def backbone(self) -> Any:  # type: ignore[override]
+        return self.detector.backbone
+
+    @classmethod
+    def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
+        seen = {label for sample in samples for label, _ in _objects(sample)}
+        labels = tuple(dict.fromkeys([*options["labels"], *sorted(seen)]))
+        if not labels:
+            raise ZooError(
+                "The detector learns from boxes, and no sample has any. Add a `graph` column to "
+                "the manifest, or import boxes with `zoo data import`."
+            )
+        return super().configure({**options, "labels": labels}, samples)
+
+    def prepare(self, samples: Sequence[Sample]) -> None:
+        super().prepare(samples)
+        seen = {(bool(s.references), label) for s in samples for label, _ in _objects(s)}
+        for captioned, label in seen:
+            self.annotated[int(captioned), self.labels.index(label)] = 1
+
+    def read(self, sample: Sample) -> Tensor:
+        assert sample.image is not None
+        return self.detector.backbone.pixels(open_image(sample.image))[None]
+
+    def loss(self, samples: Sequence[Sample], inputs: Sequence[Tensor]) -> Tensor:
+        self._digest, pixels = None, torch.cat(list(inputs))
+        found = [_objects(sample) for sample in samples]
+        boxes = pixels.new_tensor(WHOLE_FRAME, dtype=torch.float32)
+        boxes = boxes.repeat(len(found), max(1, *map(len, found)), 1)
+        classes = boxes.new_zeros(*boxes.shape[:2], len(self.labels))
+        for row, objects in enumerate(found):
+            for column, (label, box) in enumerate(objects):
+                boxes[row, column] = boxes.new_tensor(box)
+                classes[row, column, self.labels.index(label)] = 1
+        if self.training and self.augment:
+            pixels, boxes, in_view = augmented(pixels, boxes, self.augment)
+            classes = classes * in_view[..., None]
+        annotated = self.annotated[[int(bool(sample.references)) for sample in samples]]
+        maps = self.detector.train(self.training)(pixels)
+        with torch.autocast(pixels.device.type, enabled=False):
+            return detection_loss(maps, boxes, classes, annotated).sum()
+
+    def cache_key(self, sample: Sample) -> str | None:
+        if sample.image is None:
+            return None
+        if self._digest is None:
+            digest = hashlib.sha256(f"{self.backbone.identity}|{self._most}".encode())
+            for tensor in self.detector.state_dict().values():
+                digest.update(tensor.cpu().contiguous().numpy().tobytes())
+            self._digest = digest.hexdigest()
+        return f"{content_hash(sample.image)}|detections|{self._digest}"
+
+    @torch.no_grad()
+    def embed(self, inputs: Tensor) -> Tensor:
+        with torch.autocast(inputs.device.type, enabled=False):
+            return detections(self.detector.eval()(inputs), self._most)
+
+    def forward(self, samples: Sequence[Sample], embedded: Sequence[Tensor | None]) -> Features:
+        scenes, evidence = [], []
+        for rows in torch.cat([tensor for tensor in embedded if tensor is not None]).cpu():
+            rows = rows[(rows[:, 0] >= self._threshold) & (rows[:, 0] > 0)]
+            labels, boxes = (rows[:, 1] + 1).long().tolist(), rows[:, 2:6].tolist()
+            scene = Scene(labels, list(map(tuple, boxes)), [(i, 0) for i in range(1, len(rows))])
+            # A relation has its instrument's score and appearance.
+            nodes = rows[[subject for subject, _ in scene.ends]]
+            evidence.append(torch.cat([nodes[:, :1], nodes[:, 6 : 6 + self._appearance]], -1))
+            scenes.append(scene)
+        augment = (self._jitter, self._jitter, 0.0) if self.training and self._jitter else None
+        graph = homogenise(scenes, len(self.labels) + 1, pad_sequence(evidence, True), augment)
+        objects = [
+            [
+                (self.labels[label - 1], box)
+                for label, box in zip(s.labels, s.boxes, strict=True)
+                if label
+            ]
+            for s in scenes
+        ]
+        return replace(graph, objects=objects)
+
+
+def _forget_digest(feature: PredictedGraph, _: object) -> None:
+    feature._digest = None
+
+
+def _objects(sample: Sample) -> list[tuple[str, Box]]:
+    """Return what there is to detect: a box around the whole frame stands for no object."""
+    if sample.graph is None:
+        return []
+    pairs = zip(sample.graph.objects, sample.graph.unit_boxes(), strict=True)
+    return [(found.label, box) for found, box in pairs if box != WHOLE_FRAME]
