@@ -1,14 +1,19 @@
 """`zoo caption`."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from zoo.cli import shared
 from zoo.errors import ZooError
+from zoo.files import write_bytes
 from zoo.progress import note
+
+if TYPE_CHECKING:
+    from zoo.captioner import Caption, Captioner
 
 
 def caption(
@@ -17,6 +22,9 @@ def caption(
         list[Path] | None, typer.Argument(help="Images, scene graphs, or folders of them.")
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Use the model's example.")] = False,
+    explain: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw where each word attended.")
+    ] = None,
     beam: shared.Beam = None,
     length_penalty: shared.LengthPenalty = None,
     temperature: Annotated[float | None, typer.Option(help="Sample at this temperature.")] = None,
@@ -37,16 +45,18 @@ def caption(
     loaded = load(model, device=device, precision=precision)
     paths = [loaded.example] if example else []
     paths += list_inputs(inputs or (), loaded.network.feature.suffixes)
-    results = loaded.stream(
-        paths,
-        batch_size=batch_size,
-        seed=seed,
-        beam=beam,
-        length_penalty=length_penalty,
-        temperature=temperature,
-        top_k=top_k,
-        top_p=top_p,
-    )
+    search: dict[str, Any] = {
+        "beam": beam,
+        "length_penalty": length_penalty,
+        "temperature": temperature,
+        "top_k": top_k,
+        "top_p": top_p,
+    }
+    results: Iterable[Caption | ZooError]
+    if explain:
+        results = [_explained(loaded, paths, explain, seed, search)]
+    else:
+        results = loaded.stream(paths, batch_size=batch_size, seed=seed, **search)
     failed = 0
     for path, result in zip(paths, results, strict=True):
         if isinstance(result, ZooError):
@@ -62,3 +72,19 @@ def caption(
         if len(paths) > 1:
             note(f"{failed} of {len(paths)} inputs could not be captioned.")
         raise typer.Exit(1)
+
+
+def _explained(
+    model: "Captioner", paths: list[Path], out: Path, seed: int | None, search: dict[str, Any]
+) -> "Caption":
+    from zoo.reporting import attention, drawing
+
+    if len(paths) != 1:
+        raise ZooError(f"--explain draws one input, and {len(paths)} were given. Choose one.")
+    drawing.check_destination(out)
+    found, about = (
+        attention.attend(model, paths[0], model._search(**search), seed),
+        model.config.about,
+    )
+    write_bytes(out, drawing.as_png(drawing.draw(found, about.name, about.caveats)))
+    return found.caption

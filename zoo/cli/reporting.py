@@ -1,5 +1,112 @@
-"""`zoo report` and `zoo serve`."""
+"""`zoo report`, `zoo calibrate` and `zoo serve`."""
+
+import importlib.util
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+import zoo
+from zoo.cli import shared
+from zoo.errors import ZooError
+from zoo.progress import note
+
 commands = typer.Typer()
+
+
+@commands.command()
+def report(
+    model: shared.Model,
+    source: Annotated[Path, typer.Argument(help="A video, or a folder of frames or scene graphs.")],
+    out: Annotated[Path, typer.Option(help="The folder for report.html, .md, .vtt and .json.")],
+    every: Annotated[
+        float | None,
+        typer.Option(
+            help="Seconds between captioned frames. Default: 1, or a folder's every file."
+        ),
+    ] = None,
+    fps: Annotated[float | None, typer.Option(help="A folder's frames a second.")] = None,
+    numbered: Annotated[
+        bool, typer.Option("--numbered", help="A file's time is the number in its name / --fps.")
+    ] = False,
+    window: Annotated[float, typer.Option(help="Smooth over these seconds. 0 for none.")] = 5.0,
+    min_confidence: Annotated[
+        float | None, typer.Option(help="Abstain below this. Default: the model's threshold.")
+    ] = None,
+    lexicon: Annotated[
+        str | None,
+        typer.Option(
+            help="Reads instruments and actions: a name or a TOML file. Default: the model's."
+        ),
+    ] = None,
+    beam: shared.Beam = None,
+    batch_size: shared.BatchSize = 16,
+    device: shared.Device = "auto",
+    precision: shared.Precision = "auto",
+) -> None:
+    """Turn a video or a folder of frames into a timed report."""
+    from zoo.reporting.document import FILES
+    from zoo.reporting.rendering import STATUSES, clock
+    from zoo.reporting.report import make_report
+
+    made = make_report(
+        zoo.load(model, device=device, precision=precision),
+        source,
+        out,
+        every=every,
+        fps=fps,
+        numbered=numbered,
+        window=window,
+        min_confidence=min_confidence,
+        lexicon=lexicon,
+        beam=beam,
+        batch_size=batch_size,
+    )
+    shares = (f"{STATUSES[total.name].lower()} {clock(total.seconds)}" for total in made.coverage)
+    note(f"{made.frames} frames in {len(made.segments)} segments: {', '.join(shares)}.")
+    for name in FILES:
+        print(out / name)
+
+
+@commands.command()
+def calibrate(
+    folder: Annotated[Path, typer.Argument(help="The model's folder. Its config is changed.")],
+    data: shared.DataPath,
+    split: Annotated[str, typer.Option(help="train, val or test.")] = "val",
+    share: Annotated[float, typer.Option(help="The share of the split to abstain on.")] = 0.2,
+    device: shared.Device = "auto",
+    precision: shared.Precision = "auto",
+) -> None:
+    """Set, on validation data, the confidence below which a model's reports abstain."""
+    if not folder.is_dir():
+        raise ZooError(f"{folder}: no such folder. The threshold is stored in a model's folder.")
+    from zoo.reporting import calibration
+
+    model = zoo.load(folder, device=device, precision=precision)
+    found = calibration.calibrate(model, data, split, share)
+    print(f"min_confidence = {found.min_confidence:.6f}")
+    note(f"{found.below} of {found.count} {split} samples lie below it. Stored in {folder}.")
+
+
+@commands.command()
+def serve(
+    models: Annotated[
+        list[str] | None, typer.Argument(help="Names or folders. Default: all installed models.")
+    ] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")
+    ] = None,
+    device: shared.Device = "auto",
+    precision: shared.Precision = "auto",
+) -> None:
+    """Open a local page to drop an image, a scene graph or a video on, and compare models."""
+    if importlib.util.find_spec("gradio") is None:
+        raise ZooError(
+            "`zoo serve` needs gradio, which the `serve` extra brings. In the project's folder: "
+            'pip install ".[serve]"'
+        )
+    from zoo.reporting.comparing import Shelf
+    from zoo.reporting.server import serve_until_stopped
+
+    serve_until_stopped(Shelf(models or (), device, precision), host, port)

@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import zoo
+from zoo.reporting import drawing
+from zoo.reporting.attention import Attention, NoAttention, attend
+from zoo.text import START
+
+
+def test_each_word_has_the_attention_of_the_step_that_chose_it(tiny_run, samples):
+    model, read = zoo.load(tiny_run, precision="fp32"), []
+    decoder, attention = model.network.decoder, model.network.decoder.attention
+    decoder.attention = lambda *given: read.append(given) or attention(*given)
+    found = attend(model, samples[0], model._search(beam=1))
+    [(tokens, context, state)] = read
+    chosen = decoder(tokens, context, state)[0].argmax(-1)[0, 0]
+    assert tokens[0, 0, 0] == START
+    assert [model.vocabulary.words[token] for token in chosen] == found.words
+    assert " ".join(found.words) == model.caption(samples[0], beam=1).text
+    assert found.weights.sum(1) == pytest.approx(1, abs=1e-4)
+    joined = {frozenset(drawing._label(found, n) for n in ends) for ends in found.links.values()}
+    tools = [tool.label.replace("_", " ") for tool in samples[0].graph.objects[1:]]
+    assert joined == {frozenset({"kidney", tool}) for tool in tools}
+
+
+@pytest.mark.parametrize(("paint", "links"), [(drawing._on_regions, None), (drawing._on_graph, {})])
+def test_the_attended_place_is_the_brightest(paint, links):
+    picture = Image.new("RGB", (400, 200), "grey")
+    boxes = np.float32([[0, 0, 0.5, 0.5], [0.5, 0, 1, 0.5], [0, 0.5, 0.5, 1], [0.5, 0.5, 1, 1]])
+    found = Attention(zoo.Caption("a", 1, False), ["a"], None, boxes, links, (), picture)
+    for place, weights in enumerate(np.eye(4, dtype=np.float32)):
+        quarters = np.asarray(paint(picture, found, weights).convert("L").reduce((200, 100)))
+        assert quarters.argmax() == place
+
+
+def test_a_model_without_attention_or_places_says_so(image_run, samples):
+    model = zoo.load(image_run, precision="fp32")
+    model.network.feature.register_forward_hook(lambda _, x, found: replace(found, boxes=None))
+    with pytest.raises(NoAttention, match="where its tokens lie"):
+        attend(model, samples[0].image, model._search())
+    model.network.decoder.attention = lambda *_: None
+    with pytest.raises(NoAttention, match="decoder"):
+        attend(model, samples[0].image, model._search())

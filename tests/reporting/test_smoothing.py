@@ -1,0 +1,101 @@
+from itertools import count, islice, pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from zoo.captioner import Caption
+from zoo.reporting.segments import merge
+from zoo.reporting.smoothing import Observation, similarity, smooth, status_of
+from zoo.reporting.totals import time_by
+
+MARKS = {"?": "uncertain", "#": "blank", "!": "unreadable"}
+SCRIPTS = st.text("aabbc?#! ", max_size=40)
+WINDOWS = st.sampled_from([0, 3, 5, 9])
+
+
+def frames(script, confidences=None):
+    """A character a second: a letter is a sentence, a space is a missing frame."""
+    return [
+        Observation(time, MARKS.get(mark, "described"), mark, (confidences or {}).get(time, 0.9))
+        for time, mark in enumerate(script)
+        if mark != " "
+    ]
+
+
+def smoothed(script, window, confidences=None):
+    marks, result = {status: mark for mark, status in MARKS.items()}, [" "] * len(script)
+    for verdict in smooth(frames(script, confidences), window, 1):
+        result[verdict.frame.time] = verdict.text or marks[verdict.status]
+    return "".join(result)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("aaabaaa", "aaaaaaa"),
+        ("aaabbb", "aaabbb"),
+        ("aa?aa", "aaaaa"),
+        ("??a??", "?????"),
+        ("aaa???bbb", "aaa???bbb"),
+        ("aaa b aaa", "aaa b aaa"),
+        ("aaa#b!aaa", "aaa#b!aaa"),
+        ("ab", "ab"),
+    ],
+)
+def test_known_sequences(before, after):
+    assert smoothed(before, 5) == after
+
+
+def test_a_sure_frame_outvotes_two_unsure_ones():
+    assert smoothed("aba", 3, {0: 0.3, 2: 0.3}) == "bbb"
+
+
+def test_sentences_that_share_clauses_support_each_other():
+    texts = ["hook cuts", "hook cuts and grasper holds", "clipper clips", "grasper holds"]
+    seen = [Observation(t, "described", text, 0.9) for t, text in enumerate(texts)]
+    assert {verdict.text for verdict in smooth(seen, 9, 1)} == {texts[1]}
+    assert similarity("a b", "a c") == 1 / 5
+
+
+@given(SCRIPTS)
+def test_no_window_changes_nothing(script):
+    assert smoothed(script, 0) == script
+
+
+@given(SCRIPTS, SCRIPTS, st.sampled_from(" #!"), WINDOWS)
+def test_nothing_crosses_a_break(left, right, mark, window):
+    apart = smoothed(left, window) + mark + smoothed(right, window)
+    assert smoothed(left + mark + right, window) == apart
+
+
+def test_only_half_a_window_is_read_ahead():
+    clock = count()
+    endless = (Observation(time, "described", "a", 1.0) for time in clock)
+    assert len(list(islice(smooth(endless, 5, 1), 100))) == 100
+    assert next(clock) <= 103
+
+
+@given(SCRIPTS, WINDOWS)
+def test_segments_tile_the_time_and_cover_only_the_frames_there_are(script, window):
+    segments = [segment for segment, _ in merge(smooth(frames(script), window, 1), 1)]
+    for a, b in pairwise(segments):
+        assert a.start < a.end == b.start
+        assert (a.status, a.text) != (b.status, b.text)
+    seconds = {total.name: total.seconds for total in time_by(segments, lambda s: [s.status])}
+    assert seconds.pop("gap", 0) == script.strip().count(" ")
+    assert sum(seconds.values()) == sum(s.frames for s in segments) == len(frames(script))
+
+
+def test_the_key_frame_is_the_surest_that_gave_the_sentence():
+    rows = [("a", 0.7), ("a", 0.8), ("b", 0.9), ("a", 0.6), ("a", 0.5)]
+    seen = [Observation(t, "described", *row, picture=f"#{t}") for t, row in enumerate(rows)]
+    [(segment, picture)] = merge(smooth(seen, 5, 1), 1)
+    assert (picture, segment.key_frame.time, segment.agreement) == ("#1", 1, 0.8)
+    assert segment.confidence == pytest.approx(0.7)
+
+
+def test_a_sentence_that_was_cut_off_is_uncertain():
+    assert status_of(Caption("a hook", 0.5, False), 0.5) == "described"
+    assert status_of(Caption("a hook", 0.49, False), 0.5) == "uncertain"
+    assert status_of(Caption("a hook and a", 0.99, True), 0.5) == "uncertain"
