@@ -36,12 +36,15 @@ _COMPONENTS = {
         ("cider-d", "rewards.cider:CiderReward", "CIDEr-D, with training frequencies"),
         ("bleu", "rewards.overlap:BleuReward", "Smoothed sentence BLEU"),
         ("rouge-l", "rewards.overlap:RougeReward", "ROUGE-L"),
+        ("facts", "rewards.facts:FactsReward", "F1 of instruments, verbs and targets"),
     ],
     "metric": [
         ("bleu", "metrics.coco:Bleu", "BLEU-1 to BLEU-4"),
         ("meteor", "metrics.meteor:Meteor", "METEOR 1.5; needs Java"),
         ("rouge_l", "metrics.coco:RougeL", "ROUGE-L"),
         ("cider_d", "metrics.coco:CiderD", "CIDEr-D, from 0 to 10"),
+        ("spice", "metrics.spice:Spice", "SPICE; needs Java 8 and your CoreNLP 3.6.0"),
+        ("facts", "metrics.facts:Facts", "Instruments, verbs and targets, read by a lexicon"),
     ],
     "dataset": [
         ("endovis18", "datasets.endovis18:EndoVis18", "Robotic nephrectomy, with boxes"),
@@ -53,6 +56,12 @@ _COMPONENTS = {
         ("demo", "datasets.demo:Demo", "Small, drawn and synthetic; needs no download"),
     ],
 }
+_FOLDERS = {
+    "text": "text",
+    "lexicon": "lexicons",
+    "experiment": "experiments",
+    "published": "published",
+}
 
 
 @zoo.hookimpl
@@ -62,6 +71,6 @@ def zoo_register(registry: zoo.Registrar) -> None:
             registry.add(kind, name, f"{__name__}.{target}", summary)
     for recipes in sorted(_HERE.glob("*/recipes")):
         registry.add_folder(recipes.parent)
-    for kind, folder in (("text", "text"), ("lexicon", "lexicons")):
+    for kind, folder in _FOLDERS.items():
         for file in sorted((_HERE / folder).glob("*.toml")):
             registry.add(kind, file.stem, file)

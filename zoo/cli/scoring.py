@@ -15,18 +15,25 @@ if TYPE_CHECKING:
 
 Metrics = Annotated[
     str | None,
-    typer.Option(help="Names from `zoo list metrics`, with commas. Default: the n-gram ones."),
+    typer.Option(help="Names from `zoo list metrics`, with commas. Default: the usual ones."),
 ]
 Tokeniser = Annotated[str, typer.Option(help="zoo, or ptb as in the COCO benchmark (needs Java).")]
+Lexicon = Annotated[
+    str | None,
+    typer.Option(help="Reads facts: a name from `zoo list lexicons`, or a TOML file."),
+]
 
 
 def _show(scores: "Scores", as_json: bool) -> None:
     if as_json:
         shared.print_json(scores.to_json())
         return
-    rows = [(name, f"{value:.4f}") for name, value in scores.items()]
-    rows += [(name, f"unavailable: {reason}") for name, reason in scores.unavailable.items()]
-    shared.print_table(("metric", "score"), rows)
+    systems = [scores, *scores.floors.values()]
+    rows = [(key, *(f"{s[key]:.4f}" if key in s else "" for s in systems)) for key in scores]
+    rows += [(key, f"unavailable: {reason}") for key, reason in scores.unavailable.items()]
+    shared.print_table(("metric", "score", *scores.floors), rows)
+    for name, reason in scores.missing_floors.items():
+        print(f"{name} was skipped: {reason}")
     print(f"\n{scores.count} samples. Signature: {scores.signature}")
 
 
@@ -36,6 +43,11 @@ def evaluate(
     split: Annotated[str, typer.Option(help="train, val or test.")] = "test",
     metrics: Metrics = None,
     tokeniser: Tokeniser = "zoo",
+    lexicon: Lexicon = None,
+    floors: Annotated[bool, typer.Option("--floors", help="Also score the floors.")] = False,
+    record: Annotated[
+        bool, typer.Option("--record", help="Put the scores and floors on the folder's card.")
+    ] = False,
     beam: shared.Beam = None,
     length_penalty: shared.LengthPenalty = None,
     predictions: Annotated[Path | None, typer.Option(help="Write the sentences here.")] = None,
@@ -51,6 +63,9 @@ def evaluate(
         split=split,
         metrics=metrics,
         tokeniser=tokeniser,
+        lexicon=lexicon,
+        floors=floors,
+        record=record,
         batch_size=batch_size,
         device=device,
         precision=precision,
@@ -68,6 +83,7 @@ def score(
     references: Annotated[Path, typer.Argument(help="The same forms, with any number an id.")],
     metrics: Metrics = None,
     tokeniser: Tokeniser = "zoo",
+    lexicon: Lexicon = None,
     as_json: shared.AsJson = False,
 ) -> None:
     """Score anyone's sentences against references."""
@@ -75,7 +91,7 @@ def score(
 
     said, wanted = read_sentences(predictions), read_sentences(references)
     try:
-        scores = zoo.score(said, wanted, metrics=metrics, tokeniser=tokeniser)
+        scores = zoo.score(said, wanted, metrics=metrics, tokeniser=tokeniser, lexicon=lexicon)
     except zoo.ZooError as error:
         raise zoo.ZooError(f"{predictions} against {references}: {error}") from None
     _show(scores, as_json)

@@ -1,20 +1,23 @@
 """`zoo.evaluate`: caption a split and score it."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from zoo import folder, registry
 from zoo.captioner import BATCH_SIZE, Caption, Captioner
+from zoo.config import Evaluation
 from zoo.data.batches import Reader, chunks
 from zoo.data.preflight import preflight
 from zoo.data.sample import Data, Sample
 from zoo.data.sources import load_data
 from zoo.distributed import Team
 from zoo.errors import ZooError
-from zoo.evaluation.metric import Metric
-from zoo.evaluation.scoring import Scores, choose_metrics, score
+from zoo.evaluation.floors import SHUFFLED, Predictions, floor_predictions, shuffled
+from zoo.evaluation.scoring import MetricNames, Scores, choose_metrics, score, tokenised
 from zoo.loading import load
 from zoo.progress import track
 from zoo.recipe import Search
@@ -38,34 +41,109 @@ def caption_samples(
     return team.map(work, samples)
 
 
+def predict(
+    model: Captioner,
+    samples: Sequence[Sample],
+    search: Search,
+    team: Team,
+    batch_size: int = BATCH_SIZE,
+) -> Predictions:
+    """Check that every sample can be read, then caption them."""
+    reader = Reader(model.network.feature, cached=True)
+    preflight(model.network.feature, reader, samples, team)
+    captions = caption_samples(model, samples, search, team, reader, batch_size)
+    return {sample.id: caption.text for sample, caption in zip(samples, captions, strict=True)}
+
+
+def data_signature(data: Data, split: str, track: str) -> str:
+    return f"data:{data.name}{'(synthetic)' * data.synthetic}/{split}|track:{track}"
+
+
+def _own_folder(model: Captioner) -> Path:
+    """Return the folder to record in. It must be the user's, not a package's or a download."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    if model.path is None:
+        raise ZooError("Only a model that was loaded from a folder can record its scores.")
+    installed = [HF_HUB_CACHE, *(str(entry.target) for entry in registry.entries("model"))]
+    if any(model.path.resolve().is_relative_to(Path(place).resolve()) for place in installed):
+        raise ZooError(
+            f"{model.path} is an installed model, so its card is left as it is. "
+            "Copy the folder, and record in the copy."
+        )
+    return model.path
+
+
+def _record(model: Captioner, data: Data, split: str, scores: Scores) -> None:
+    entry = Evaluation(
+        data=data.name,
+        split=split,
+        count=scores.count,
+        signature=scores.signature,
+        scores=scores.scores,
+        floors={name: floor.scores for name, floor in scores.floors.items()},
+    )
+    path = _own_folder(model)
+    config = folder.read_config(path)
+    others = [e for e in config.about.evaluations if (e.data, e.split) != (data.name, split)]
+    about = config.about.model_copy(update={"evaluations": (*others, entry)})
+    model.config = config.model_copy(update={"about": about})
+    folder.write_config(path, model.config)
+
+
 def evaluate(
     model: Captioner | str | os.PathLike[str],
     *,
     data: str | Path | Data,
     split: str = "test",
-    metrics: str | Sequence[str | Metric] | None = None,
+    metrics: MetricNames = None,
     tokeniser: str = "zoo",
+    lexicon: str | Path | None = None,
+    floors: bool = False,
+    record: bool = False,
     batch_size: int = BATCH_SIZE,
     device: str | None = None,
     precision: str | None = None,
     **search: Any,
 ) -> Scores:
-    """Caption a split and score it. Other keywords are those of the search, such as `beam`."""
-    choose_metrics(metrics)
+    """Caption a split and score it. Other keywords are those of the search, such as `beam`.
+
+    `record` stores the scores and the floors in the model's folder, and so on its card.
+    """
+    choose_metrics(metrics, lexicon)
+    tokenised([], tokeniser)
     if batch_size < 1:
         raise ZooError("The batch size must be at least 1.")
-    if not isinstance(model, Captioner):
-        model = load(model, device=device or "auto")
-    team = Team(device or model.network.device)
-    model.to(team.device, precision or model.precision)
-    feature, options = model.network.feature, model._search(**search)
+    captioner = model if isinstance(model, Captioner) else load(model, device=device or "auto")
+    if record:
+        _own_folder(captioner)
+    team = Team(device or captioner.network.device)
+    captioner.to(team.device, precision or captioner.precision)
+    feature, options = captioner.network.feature, captioner._search(**search)
     loaded = load_data(data, feature.track)
-    samples, reader = loaded.split(split), Reader(feature, cached=True)
-    preflight(feature, reader, samples, team)
-    captions = caption_samples(model, samples, options, team, reader, batch_size)
-    predictions = {s.id: caption.text for s, caption in zip(samples, captions, strict=True)}
+    samples = loaded.split(split)
+    predictions = predict(captioner, samples, options, team, batch_size)
     references = {sample.id: sample.references for sample in samples}
-    scores = team.once(lambda: score(predictions, references, metrics=metrics, tokeniser=tokeniser))
-    source = f"data:{loaded.name}{'(synthetic)' * loaded.synthetic}/{split}|track:{feature.track}"
-    decoding = f"decoding:{options.describe()},{model.precision}"
-    return replace(scores, signature=f"{source}|{decoding}|{scores.signature}")
+    trained_with = captioner.config.about.lexicon
+    words = (
+        lexicon or loaded.lexicon or (trained_with in registry.names("lexicon") and trained_with)
+    )
+    scored = functools.partial(
+        score, references=references, metrics=metrics, tokeniser=tokeniser, lexicon=words or None
+    )
+
+    def work() -> Scores:
+        scores = scored(predictions)
+        source = data_signature(loaded, split, feature.track)
+        decoding = f"decoding:{options.describe()},{captioner.precision}"
+        scores = replace(scores, signature=f"{source}|{decoding}|{scores.signature}")
+        if floors or record:
+            said, missing = floor_predictions(loaded, split, feature.track, [feature])
+            said[SHUFFLED] = shuffled(predictions)
+            found = {name: scored(sentences) for name, sentences in said.items()}
+            scores = replace(scores, floors=found, missing_floors=missing)
+        if record:
+            _record(captioner, loaded, split, scores)
+        return scores
+
+    return team.once(work)

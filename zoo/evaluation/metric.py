@@ -1,7 +1,7 @@
 """The metric interface. It stands apart so that scoring files does not import torch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +23,14 @@ class Metric(ABC):
     """The keys of the scores."""
     default: ClassVar[bool] = False
     """Whether it is computed when the user names no metrics."""
+    columns: ClassVar[Mapping[str, str]] = {}
+    """The scores that tables show, with their headings. By default, all under their keys."""
+    resamples: ClassVar[bool] = True
+    """Whether `summarise` is quick enough to be called a thousand times, for an interval."""
+    needs_lexicon: ClassVar[bool] = False
+    """Whether it reads `lexicon`. If so, it joins the default metrics wherever there is one."""
+    lexicon: str | None = None
+    """The name or path of the data's lexicon, or of the user's."""
     version: str = "1"
     """Its part of the signature."""
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from zoo import limits, registry
 from zoo.errors import ZooError, some, suggest, warn
 from zoo.evaluation import ptb
+from zoo.evaluation.lexicon import load_lexicon
 from zoo.evaluation.metric import Metric, Statistics, Unavailable
 from zoo.files import digest
 from zoo.text import words
@@ -14,6 +16,7 @@ from zoo.version import __version__
 
 TOKENISERS = {"zoo": "zoo-1", "ptb": "ptb-3.4.1"}
 Sentences = Mapping[Any, str | Sequence[str]]
+MetricNames = str | Sequence[str | Metric] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,9 @@ class Scores(Mapping[str, float]):
     predictions: dict[str, str] = field(default_factory=dict, repr=False)
     statistics: dict[str, Statistics] = field(default_factory=dict, repr=False)
     """For each metric, a row for each of `predictions`."""
+    floors: dict[str, "Scores"] = field(default_factory=dict, repr=False)
+    missing_floors: dict[str, str] = field(default_factory=dict, repr=False)
+    """The reason for each floor that could not be computed."""
 
     def __getitem__(self, name: str) -> float:
         return self.scores[name]
@@ -40,12 +46,16 @@ class Scores(Mapping[str, float]):
 
     def to_json(self) -> dict[str, Any]:
         """Return what `--json` prints. A score that is unavailable is null."""
-        return {
+        document: dict[str, Any] = {
             "scores": self.scores | dict.fromkeys(self.unavailable),
             "count": self.count,
             "signature": self.signature,
             "unavailable": self.unavailable,
         }
+        if self.floors:
+            document["floors"] = {name: floor.scores for name, floor in self.floors.items()}
+            document["missing_floors"] = self.missing_floors
+        return document
 
 
 def tokenised(groups: Sequence[Sequence[str]], tokeniser: str = "zoo") -> list[list[str]]:
@@ -67,17 +77,22 @@ def _metric_classes() -> dict[str, type[Metric]]:
     return classes
 
 
-def choose_metrics(names: str | Sequence[str | Metric] | None) -> dict[str, Metric]:
+def choose_metrics(names: MetricNames, lexicon: str | Path | None = None) -> dict[str, Metric]:
     """Build the named metrics, or the default ones. A metric that is already built is kept."""
+    if lexicon:
+        load_lexicon(lexicon)  # A mistake in it is the user's to mend, before any work.
     if names is None:
-        names = [name for name, metric in _metric_classes().items() if metric.default]
+        usual = sorted(_metric_classes().items(), key=lambda pair: pair[1].needs_lexicon)
+        names = [name for name, kind in usual if kind.default or (lexicon and kind.needs_lexicon)]
     chosen: dict[str, Metric] = {}
     for name in names.split(",") if isinstance(names, str) else names:
         if isinstance(name, Metric):
-            chosen[type(name).__name__.lower()] = name
+            known = {kind: key for key, kind in _metric_classes().items()}
+            chosen[known.get(type(name), type(name).__name__.lower())] = name
         elif key := name.strip().lower():
             key = key if key in registry.names("metric") else key.replace("-", "_")
             chosen[key] = registry.find("metric", key).load()()
+            chosen[key].lexicon = str(lexicon) if lexicon else None
     if not chosen:
         raise ZooError(f"Name at least one metric: {', '.join(registry.names('metric'))}.")
     return chosen
@@ -118,7 +133,7 @@ def _by_id(sentences: Sentences, what: str) -> dict[str, list[str]]:
     return found
 
 
-def _align(predictions: Sentences, references: Sentences) -> tuple[dict[str, str], list[list[str]]]:
+def align(predictions: Sentences, references: Sentences) -> tuple[dict[str, str], list[list[str]]]:
     said, wanted = _by_id(predictions, "predictions"), _by_id(references, "references")
     if not wanted:
         raise ZooError("There are no references.")
@@ -139,12 +154,13 @@ def score(
     predictions: Sentences,
     references: Sentences,
     *,
-    metrics: str | Sequence[str | Metric] | None = None,
+    metrics: MetricNames = None,
     tokeniser: str = "zoo",
+    lexicon: str | Path | None = None,
 ) -> Scores:
     """Score `{id: sentence}` against `{id: [sentence, ...]}`."""
-    chosen = choose_metrics(metrics)
-    said, wanted = _align(predictions, references)
+    chosen = choose_metrics(metrics, lexicon)
+    said, wanted = align(predictions, references)
     if empty := [key for key, sentence in said.items() if not words(sentence)]:
         warn(f"{len(empty)} predictions are empty, and are scored so: {some(empty)}.")
     sentences, *truths = tokenised([list(said.values()), *wanted], tokeniser)
@@ -158,6 +174,8 @@ def score(
             statistics[name] = rows
         except Unavailable as reason:
             unavailable |= dict.fromkeys(metric.names, str(reason))
+        except Exception as error:  # One plugin's fault must not lose the other scores.
+            unavailable |= dict.fromkeys(metric.names, f"{type(error).__name__}: {error}")
     signature = [
         f"references:{digest(sorted(zip(said, truths, strict=True)))[:12]}",
         f"tokeniser:{TOKENISERS[tokeniser]}",

@@ -1,6 +1,7 @@
 """BLEU, ROUGE-L and CIDEr-D, from pycocoevalcap's Python classes."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer, cook_refs, cook_test
@@ -19,6 +20,7 @@ class _Coco(Metric):
 
 class Bleu(_Coco):
     names = ("bleu_1", "bleu_2", "bleu_3", "bleu_4")
+    columns: ClassVar = {"bleu_1": "BLEU-1", "bleu_4": "BLEU-4"}
 
     def statistics(self, predictions: Sequence[str], references: References) -> Statistics:
         """Columns: length, closest reference length, four n-gram counts, four of matches."""
@@ -41,6 +43,7 @@ class Bleu(_Coco):
 
 class RougeL(_Coco):
     names = ("rouge_l",)
+    columns: ClassVar = {"rouge_l": "ROUGE-L"}
 
     def statistics(self, predictions: Sequence[str], references: References) -> Statistics:
         rouge, pairs = Rouge(), zip(predictions, references, strict=True)
@@ -51,6 +54,7 @@ class CiderD(_Coco):
     """Document frequencies come from all the scored references, and stay fixed in a resampling."""
 
     names = ("cider_d",)
+    columns: ClassVar = {"cider_d": "CIDEr-D"}
 
     def statistics(self, predictions: Sequence[str], references: References) -> Statistics:
         if len({frozenset(group) for group in references}) < 2:

@@ -8,7 +8,7 @@ import subprocess
 import threading
 from collections import deque
 from collections.abc import Sequence
-from typing import IO
+from typing import IO, ClassVar
 
 import numpy as np
 
@@ -89,7 +89,9 @@ def _field(sentence: str) -> str:
 
 class Meteor(Metric):
     names = ("meteor",)
+    columns: ClassVar = {"meteor": "METEOR"}
     default = True
+    resamples = False
     version = "1.5"
 
     def check(self) -> None:
