@@ -16,17 +16,21 @@ Count = Annotated[int, Field(ge=1, le=256)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-@functools.cache
-def _schema(component: type) -> type[BaseModel]:
+def _fields(component: type) -> dict[str, Any]:
+    """Return each option's type and default."""
     constructor = inspect.getattr_static(component, "__init__")
     hints = get_type_hints(constructor, include_extras=True)
-    fields: dict[str, Any] = {
+    return {
         name: (hints.get(name, Any), ... if p.default is p.empty else p.default)
         for name, p in inspect.signature(constructor).parameters.items()
         if p.kind is p.KEYWORD_ONLY
     }
+
+
+@functools.cache
+def _schema(component: type) -> type[BaseModel]:
     config = ConfigDict(extra="forbid", allow_inf_nan=False)
-    return create_model(component.__name__, __config__=config, **fields)
+    return create_model(component.__name__, __config__=config, **_fields(component))
 
 
 def resolve(component: type, options: Mapping[str, Any], where: str) -> dict[str, Any]:
@@ -39,3 +43,13 @@ def resolve(component: type, options: Mapping[str, Any], where: str) -> dict[str
         return dict(schema(**options))
     except ValidationError as error:
         raise explain(error, where) from None
+
+
+def shrunk(component: type) -> dict[str, int]:
+    """Return small values for the options of type `Size` and `Count`, for quick checks."""
+    return {
+        name: min(default, most) if isinstance(default, int) else most
+        for name, (hint, default) in _fields(component).items()
+        for kind, most in ((Size, 32), (Count, 2))
+        if hint == kind
+    }

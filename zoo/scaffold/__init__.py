@@ -1,0 +1,60 @@
+"""`zoo plugin new`: a working distribution, filled in from the templates beside this file."""
+
+import re
+from pathlib import Path
+from string import Template
+
+from zoo import registry
+from zoo.errors import ZooError, suggest
+from zoo.files import write_text
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+def _check(name: str, kind: str, folder: Path) -> None:
+    if kind not in registry.COMPONENTS:
+        raise ZooError(f"There is no kind {kind!r}. {suggest(kind, registry.COMPONENTS)}")
+    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
+        raise ZooError(
+            f"{name!r} cannot name a plugin. Use lower-case letters, digits and hyphens, as in "
+            f"my-{kind}. Choose the folder with --out."
+        )
+    for each in (kind, "recipe"):
+        if name in registry.names(each):
+            source = registry.find(each, name).source
+            raise ZooError(f"{source} already has the {each} {name!r}. Choose another name.")
+    if name.removeprefix("zoo-").removeprefix("zoo_") == "plugins":
+        raise ZooError("The package zoo_plugins holds the bundled plugins. Choose another name.")
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise ZooError(f"{folder} is not an empty folder. Choose another --out.")
+
+
+def create(name: str, kind: str, folder: Path) -> None:
+    """Write a distribution with one component, a recipe that uses it, a test and a README."""
+    _check(name, kind, folder)
+    key = name.replace("-", "_")
+    package = "zoo_" + key.removeprefix("zoo_")
+    values = {
+        "name": name,
+        "kind": kind,
+        "key": key,
+        "package": package,
+        "distribution": package.replace("_", "-"),
+        "Class": "".join(map(str.title, key.removesuffix(f"_{kind}").split("_"))) + kind.title(),
+        "data": name if kind == "dataset" else "demo",
+    }
+    if values["Class"] == "RecurrentDecoder":  # The name of its own base class.
+        values["Class"] = "My" + values["Class"]
+    files = {
+        "pyproject.toml": "pyproject.toml",
+        "README.md": "README.md",
+        f"tests/test_{key}.py": "test.py",
+        f"{package}/__init__.py": "hook.py",
+        f"{package}/{kind}.py": f"{kind}.py",
+        f"{package}/recipes/{name}.toml": f"{kind}.toml",
+    }
+    if kind == "dataset":
+        files[f"{package}/sample/{name}.json"] = "sample.json"
+    for target, template in files.items():
+        text = (_TEMPLATES / f"{template}.in").read_text(encoding="utf-8")
+        write_text(folder / target, Template(text).substitute(values))
