@@ -1,18 +1,22 @@
 """Reading text formats with errors that name the place, and writing without half-written files."""
 
 import hashlib
+import io
 import json
 import os
+import shutil
 import tomllib
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from zoo import limits
-from zoo.errors import ZooError
+from zoo.errors import ZooError, some
+
+T = TypeVar("T")
 
 
 def cache_folder() -> Path:
@@ -21,16 +25,52 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ZOO_CACHE") or default)
 
 
-def read_text(path: Path) -> str:
+def check_size(size: int, limit: int, where: object) -> None:
+    if size > limit:
+        raise ZooError(f"{where}: larger than the limit of {limit >> 20} MB for this kind of file.")
+
+
+def read_bytes(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> bytes:
     try:
-        if path.stat().st_size > limits.TEXT_FILE_BYTES:
-            raise ZooError(f"{path}: larger than the limit of {limits.TEXT_FILE_BYTES >> 20} MB.")
-        return path.read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ZooError(f"{path}, line {line}: not UTF-8 text. Save the file as UTF-8.") from None
+        check_size(size := path.stat().st_size, limit, path)
+        with path.open("rb") as file:
+            content = file.read(-1 if size else limit + 1)  # A pipe states no size.
     except OSError as error:
         raise ZooError(f"{path}: {error.strerror}.") from None
+    check_size(len(content), limit, path)
+    return content
+
+
+def read_text(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> str:
+    """Read Unicode text. An older code page cannot be told from another, so it is refused."""
+    content = read_bytes(path, limit)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ZooError(
+            f"{path}, line {line}: not UTF-8 text. Save the file with the encoding UTF-8 "
+            '(in a spreadsheet, as "CSV UTF-8").'
+        ) from None
+
+
+def read_lines(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> Iterator[tuple[int, str]]:
+    """Yield the lines, stripped and numbered from 1. Only CR and LF end one."""
+    return enumerate(map(str.strip, io.StringIO(read_text(path, limit), newline=None)), 1)
+
+
+def too_deep(where: object) -> ZooError:
+    return ZooError(f"{where}: nested too deeply. The limit is {limits.NESTING} levels.")
+
+
+def _shallow(document: T, where: object) -> T:
+    level: list[Any] = [document] if isinstance(document, dict | list) else []
+    for _ in range(limits.NESTING):
+        inside = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [node for nodes in inside for node in nodes if isinstance(node, (dict, list))]
+        if not level:
+            return document
+    raise too_deep(where)
 
 
 def parse_json(text: str, where: str) -> Any:
@@ -38,27 +78,29 @@ def parse_json(text: str, where: str) -> Any:
         found = dict(pairs)
         if len(found) < len(pairs):
             counts = Counter(key for key, _ in pairs)
-            repeated = ", ".join([repr(key) for key, n in counts.items() if n > 1][:10])
+            repeated = some(repr(key) for key, n in counts.items() if n > 1)
             raise ZooError(f"{where}: repeated keys: {repeated}. Keep one of each.")
         return found
 
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        return _shallow(json.loads(text, object_pairs_hook=without_repeats), where)
     except RecursionError:
-        raise ZooError(f"{where}: nested too deeply.") from None
+        raise too_deep(where) from None
     except ValueError as error:
-        raise ZooError(f"{where}: not valid JSON: {error}.") from None
+        reason = error if text.strip() else "it is empty"
+        raise ZooError(f"{where}: not valid JSON: {reason}.") from None
 
 
-def read_json(path: Path) -> Any:
-    return parse_json(read_text(path), str(path))
+def read_json(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> Any:
+    return parse_json(read_text(path, limit), str(path))
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = io.StringIO(read_text(path, limits.SMALL_FILE_BYTES), newline=None).read()
     try:
-        return tomllib.loads(read_text(path))
+        return _shallow(tomllib.loads(text), path)
     except RecursionError:
-        raise ZooError(f"{path}: nested too deeply.") from None
+        raise too_deep(path) from None
     except ValueError as error:
         raise ZooError(f"{path}: not valid TOML: {error}.") from None
 
@@ -102,6 +144,24 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise ZooError(f"Could not write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yield a folder to fill. It becomes `path`, which is absent or empty, whole or not at all."""
+    target = path.resolve()
+    partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        partial.mkdir(parents=True)
+        try:
+            yield partial
+            if target.exists():
+                target.rmdir()
+            partial.rename(target)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
     except OSError as error:
         raise ZooError(f"Could not write {path}: {error.strerror or error}.") from None
 

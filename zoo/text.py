@@ -16,16 +16,20 @@ END_WORD = "<end>"
 SPECIAL_WORDS = ("<pad>", "<start>", END_WORD, "<unknown>")
 
 # Scripts written without spaces are read a character at a time.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc]"
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--{_UNSPACED}]"
 _JOINER = r"(?:[-'/]|(?<=\d)[.,:](?=\d))"
-_WORD = regex.compile(rf"{_UNSPACED}|{_LETTER}+(?:{_JOINER}{_LETTER}+)*|%", regex.V1)
+_WORD = regex.compile(
+    rf"[{_UNSPACED}--\p{{P}}]\p{{M}}*|{_LETTER}+(?:{_JOINER}{_LETTER}+)*|%", regex.V1
+)
 _GAP = regex.compile(rf"(?<={_UNSPACED}) (?={_UNSPACED})")
-_TYPOGRAPHY = str.maketrans({"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u00ad": None})
+_TYPOGRAPHY = str.maketrans(
+    {"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u00ad": None, "\u0130": "i"}
+)
 
 
 def _lowered(sentence: str) -> str:
-    return unicodedata.normalize("NFC", sentence).translate(_TYPOGRAPHY).lower()
+    return unicodedata.normalize("NFC", sentence.translate(_TYPOGRAPHY).lower())
 
 
 def words(sentence: str) -> list[str]:

@@ -13,6 +13,6 @@ def read_abbreviations(path: Path) -> dict[str, str]:
         short, full = row.cells.get("abbreviation"), row.cells.get("expansion")
         if not short or not full:
             raise ZooError(f"{path}, row {row.number}: fill both abbreviation and expansion.")
-        if table.setdefault(short.lower(), full) != full:
+        if table.setdefault(short.lower(), full).lower() != full.lower():
             raise ZooError(f"{path}, row {row.number}: {short!r} already has another expansion.")
     return table

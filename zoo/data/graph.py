@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -21,11 +22,19 @@ Box = tuple[float, float, float, float]
 
 def canonical_label(label: str) -> str:
     """`Bipolar Forceps` and `bipolar-forceps` are `bipolar_forceps`."""
-    return re.sub(r"[\s_-]+", "_", label.strip().lower())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", label).strip().lower())
 
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _any_case(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict):
+            return fields
+        lowered = {str(key).strip().lower(): value for key, value in fields.items()}
+        return lowered if len(lowered) == len(fields) else fields
 
 
 class SceneObject(_Record):
@@ -41,6 +50,18 @@ class SceneObject(_Record):
         if not label.strip():
             raise ValueError("the label is empty")
         return canonical_label(label)
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _lowered(cls, kind: Any) -> Any:
+        return kind.strip().lower() or None if isinstance(kind, str) else kind
+
+    @field_validator("box", mode="before")
+    @classmethod
+    def _four(cls, box: Any) -> Any:
+        if isinstance(box, dict | str) or (isinstance(box, list | tuple) and len(box) != 4):
+            raise ValueError("a box is four numbers, [xmin, ymin, xmax, ymax]")
+        return box
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -76,6 +97,11 @@ class SceneGraph(_Record):
 
     # Without this mark pydantic would send `model_validate` through the constructor above.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @field_validator("image", mode="before")
+    @classmethod
+    def _portable(cls, image: Any) -> Any:
+        return image.strip().replace("\\", "/") or None if isinstance(image, str) else image
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -119,5 +145,5 @@ def parse_graph(document: Any, where: str) -> SceneGraph:
 
 
 def read_graph(path: Path) -> SceneGraph:
-    graph = parse_graph(read_json(path), str(path))
+    graph = parse_graph(read_json(path, limits.SMALL_FILE_BYTES), str(path))
     return graph.model_copy(update={"image": path.parent / graph.image}) if graph.image else graph

@@ -55,7 +55,10 @@ def list_inputs(paths: Iterable[Path], suffixes: frozenset[str]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
             continue
-        files = [f for f in path.iterdir() if f.is_file() and not f.name.startswith(".")]
+        try:
+            files = [f for f in path.iterdir() if not (f.is_dir() or f.name.startswith("."))]
+        except OSError as error:
+            raise ZooError(f"{path}: {error.strerror}.") from None
         for wanted in (suffixes, images.SUFFIXES | ARRAY_SUFFIXES | {".json"}):
             if chosen := [file for file in files if file.suffix.lower() in wanted]:
                 found += sorted(chosen, key=natural_order)

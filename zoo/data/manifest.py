@@ -1,89 +1,236 @@
-"""The manifest: a CSV or JSON Lines file with a row for each caption."""
+"""The manifest: a table with a row for each caption."""
 
+import csv
+import io
+import os
+import re
+import unicodedata
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from zoo import limits
 from zoo.data.graph import read_graph
+from zoo.data.images import open_image
+from zoo.data.problems import Problem
 from zoo.data.sample import Data, Sample
-from zoo.data.splits import draw_splits
-from zoo.data.table import Row, column_name, read_table
-from zoo.errors import ZooError, some
-from zoo.files import parse_json, read_text
+from zoo.data.splits import UNGROUPED, draw_splits, leaks, split_named
+from zoo.data.table import JSON_LINES, WORKBOOKS, Names, Required, Row, read_table
+from zoo.data.times import Clock
+from zoo.errors import ZooError, listed, warn
+from zoo.files import check_version, write_text
+from zoo.text import words
 
-SUFFIXES = (".csv", ".tsv", ".jsonl")
-SPLITS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+FORMAT_VERSION = 1
+SUFFIXES = (".csv", ".tsv", *JSON_LINES, *WORKBOOKS)
+FILES = ("image", "graph", "features")
+NAMES: Names = {
+    "id": ("id", "image_id"),
+    "caption": ("caption", "captions", "sentence", "text"),
+    **{column: (column, f"{column}_path") for column in FILES},
+    "group": ("group", "patient", "patient_id", "case", "case_id", "video", "video_id"),
+    "time": ("time",),
+    "split": ("split", "subset", "set"),
+}
+DECODED_ON_FAILURE = 2000
+# A spreadsheet would run such a cell as a formula. An apostrophe before it keeps it text.
+_FORMULA = re.compile(r"'*[=+\-@]")
 
 
-def read_rows(path: Path) -> list[Row]:
-    if path.suffix.lower() != ".jsonl":
-        return read_table(path, ("id", "caption"))
-    rows = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            record = parse_json(line, f"{path}, row {number}")
-            if not isinstance(record, dict):
-                raise ZooError(f"{path}, row {number}: expected an object with id and caption.")
-            cells = {column_name(k): str(v).strip() for k, v in record.items() if v is not None}
-            rows.append(Row(number, {name: cell for name, cell in cells.items() if cell}))
+def read_rows(
+    path: Path,
+    required: Required = ("caption", ("id", *FILES)),
+    names: Names = NAMES,
+    sheet: str | None = None,
+) -> list[Row]:
+    """Read a table. If `write_manifest` wrote it, check its version and undo its apostrophes."""
+    rows = read_table(path, required, names, sheet)
+    for row in rows:
+        if version := row.cells.get("format_version"):
+            number = int(version) if re.fullmatch("[0-9]{1,6}", version) else None
+            check_version({"format_version": number}, FORMAT_VERSION, f"{path}, row {row.number}")
+            for name, cell in row.cells.items():
+                if cell[0] == "'" and _FORMULA.match(cell):
+                    row.cells[name] = cell[1:]
+    return rows
+
+
+def write_manifest(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
+    columns = [name for name in NAMES if any(row.get(name) for row in rows)]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*columns, "format_version"])
+    for row in rows:
+        cells = (row.get(name, "") for name in columns)
+        writer.writerow([*(f"'{c}" if _FORMULA.match(c) else c for c in cells), FORMAT_VERSION])
+    # Without the byte order mark, Excel shows other letters than those written.
+    write_text(path, f"\ufeff{text.getvalue()}")
+
+
+def _with_ids(rows: list[Row]) -> list[Row]:
+    """Where no row has an id, each is known by its file."""
+    if not any("id" in row.cells for row in rows):
+        for row in rows:
+            if name := next((row.cells[key] for key in FILES if key in row.cells), None):
+                row.cells["id"] = name
     return rows
 
 
 def read_sentences(path: Path) -> dict[str, list[str]]:
     """Return the captions of each id, without opening any image or graph."""
+    names = {**NAMES, "caption": ("prediction", *NAMES["caption"], "reference")}
     sentences = defaultdict(list)
-    for row in read_rows(path):
+    for row in _with_ids(read_rows(path, names=names)):
         if "id" not in row.cells:
-            raise ZooError(f"{path}, row {row.number}: the id is empty.")
+            raise ZooError(f"{path}, row {row.number}: the id is empty. Fill it in.")
         sentences[row.cells["id"]].append(row.cells.get("caption", ""))
     return dict(sentences)
 
 
-def _sample(folder: Path, cells: dict[str, str]) -> Sample:
-    for column in ("id", "caption"):
-        if column not in cells:
-            raise ZooError(f"the {column} is empty.")
-    files = {key: folder / cells[key] for key in ("image", "graph", "features") if key in cells}
-    for key, file in files.items():
-        if not file.is_file():
-            raise ZooError(
-                f'{key} "{cells[key]}" not found. Paths are relative to the manifest\'s folder.'
-            )
-    graph = read_graph(files["graph"]) if "graph" in files else None
-    try:
-        time = float(cells["time"]) if "time" in cells else None
-    except ValueError:
-        raise ZooError(f"the time {cells['time']!r} is not a number of seconds.") from None
-    image = files.get("image") or (graph.image if graph else None)
-    return Sample(cells["id"], (), image, graph, cells.get("group"), time, files.get("features"))
+def checked_caption(caption: str) -> str:
+    if (
+        len(caption) > limits.SENTENCE_CHARACTERS
+        or len(found := words(caption)) > limits.SENTENCE_WORDS
+    ):
+        raise ZooError(
+            f"the caption is over the limit of {limits.SENTENCE_WORDS} words or "
+            f"{limits.SENTENCE_CHARACTERS:,} characters. Shorten it."
+        )
+    if not found:
+        raise ZooError("the caption is empty. Write one, or delete the row.")
+    return caption
+
+
+def one_spelling(rows: Iterable[Row], column: str) -> None:
+    """Make `Case 1` and `case 1` one name, so that they cannot fall on both sides of a split."""
+    first: dict[str, str] = {}
+    for row in rows:
+        if name := row.cells.get(column):
+            key = " ".join(unicodedata.normalize("NFC", name).casefold().split())
+            row.cells[column] = first.setdefault(key, name)
+
+
+@dataclass
+class Inspection:
+    """All that could be read of a data set, and all that could not."""
+
+    data: Data
+    problems: list[Problem] = field(default_factory=list)
+    rows: dict[str, int] = field(default_factory=dict)
+    """The first row of each id."""
+
+
+class _Reading:
+    def __init__(self, path: Path) -> None:
+        self.folder, self.rows = path.parent, _with_ids(read_rows(path))
+        if not self.rows:
+            raise ZooError(f"{path}: no rows under the header.")
+        one_spelling(self.rows, "group")
+        self.clock = Clock(row.cells["time"] for row in self.rows if "time" in row.cells)
+        self.problems: list[Problem] = []
+        self.filled = {name for row in self.rows for name in row.cells}
+
+    def fault(self, kind: str, row: Row, message: object, *, fatal: bool = True) -> None:
+        self.problems.append(Problem(kind, str(message), row.number, fatal))
+
+    def by_id(self) -> Iterable[list[Row]]:
+        found = defaultdict(list)
+        for row in self.rows:
+            if "id" in row.cells:
+                found[row.cells["id"]].append(row)
+            else:
+                self.fault("id", row, "the id is empty. Fill it in, or delete the row.")
+        return found.values()
+
+    def references(self, rows: list[Row]) -> tuple[str, ...]:
+        first, captions = rows[0], []
+        for row in rows:
+            for name in () if row is first else (*FILES, "group", "split"):
+                # A later row may leave out what the first has said.
+                if (cell := row.cells.get(name)) and cell != first.cells.get(name):
+                    if name == "split" and cell.lower() == first.cells.get(name, "").lower():
+                        continue
+                    self.fault(
+                        "id",
+                        row,
+                        f"the id {row.cells['id']!r} has another {name} in row {first.number}. "
+                        "Rows share an id only as captions of one sample.",
+                    )
+                    break
+            try:
+                captions.append(checked_caption(row.cells.get("caption", "")))
+            except ZooError as error:
+                self.fault("caption", row, error)
+        return tuple(captions)
+
+    def file(self, row: Row, column: str) -> Path | None:
+        if not (cell := row.cells.get(column)):
+            return None
+        path = self.folder / cell.replace("\\", "/")
+        if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a name that is too long.)
+            return path
+        hint = "Paths are relative to the manifest's folder."
+        self.fault("missing", row, f'{column} "{cell}" not found. {hint}')
+        return None
+
+    def sample(self, rows: list[Row]) -> tuple[Sample, str | None]:
+        row, graph, time, split = rows[0], None, None, None
+        image, graph_file, features = (self.file(row, column) for column in FILES)
+        for column in ("group", "split"):
+            if column in self.filled and column not in row.cells:
+                self.fault(column, row, f"the {column} is empty. Fill it in every row or in none.")
+        if row.cells.keys().isdisjoint(FILES):
+            self.fault("missing", row, "no image, graph or features. Give a file in such a column.")
+        try:
+            graph = read_graph(graph_file) if graph_file else None
+        except ZooError as error:
+            self.fault("graph", row, error)
+        try:
+            time = self.clock.seconds(row.cells["time"]) if "time" in row.cells else None
+        except ZooError as error:
+            self.fault("time", row, error)
+        try:
+            split = split_named(row.cells["split"]) if "split" in row.cells else None
+        except ZooError as error:
+            self.fault("split", row, error)
+        image, group = image or (graph.image if graph else None), row.cells.get("group")
+        return Sample(
+            row.cells["id"], self.references(rows), image, graph, group, time, features
+        ), split
+
+
+def inspect_manifest(path: Path) -> Inspection:
+    reading = _Reading(path)
+    splits: dict[str, list[Sample]] = defaultdict(list)
+    numbers, unplaced = {}, []
+    for rows in reading.by_id():
+        sample, split = reading.sample(rows)
+        (splits[split] if split else unplaced).append(sample)
+        numbers[sample.id] = rows[0].number
+    problems = reading.problems + leaks(splits, numbers)
+    if "group" not in reading.filled:
+        problems.append(Problem("ungrouped", UNGROUPED, fatal=False))
+    for name, samples in draw_splits(unplaced).items() if not splits else [("train", unplaced)]:
+        if samples:
+            splits[name] += samples
+    name = path.resolve().parent.name if path.stem == "manifest" else path.stem
+    return Inspection(Data(name, dict(splits)), problems, numbers)
 
 
 def read_manifest(path: Path) -> Data:
-    samples: dict[str, tuple[Sample, str | None]] = {}
-    problems = []
-    for row in read_rows(path):
-        try:
-            sample = _sample(path.parent, row.cells)
-            split = row.cells.get("split")
-            if split and not (split := SPLITS.get(split.lower())):
-                raise ZooError(f"the split {row.cells['split']!r} is not train, val or test.")
-            first, first_split = samples.get(sample.id, (sample, split))
-            if (replace(first, references=()), first_split) != (sample, split):
-                raise ZooError(f"the id {sample.id!r} is used above for another sample.")
-            references = (*first.references, row.cells["caption"])
-            samples[sample.id] = replace(sample, references=references), split
-        except ZooError as error:
-            problems.append(f"{path}, row {row.number}: {error}")
-    if problems:
-        raise ZooError("\n".join(problems))
-    if not samples:
-        raise ZooError(f"{path}: no rows.")
-    unassigned = [sample for sample, split in samples.values() if split is None]
-    if len(unassigned) == len(samples):
-        return Data(path.stem, draw_splits(unassigned))
-    if unassigned:
-        raise ZooError(f"{path}: no split for {some(s.id for s in unassigned)}. Fill all or none.")
-    splits = defaultdict(list)
-    for sample, split in samples.values():
-        splits[str(split)].append(sample)
-    return Data(path.stem, dict(splits))
+    found = inspect_manifest(path)
+    if fatal := [problem for problem in found.problems if problem.fatal]:
+        # Name the damaged images with the missing ones, where that takes only moments.
+        samples = [sample for split in found.data.splits.values() for sample in split]
+        for sample in samples if len(samples) <= DECODED_ON_FAILURE else ():
+            try:
+                if sample.image:
+                    open_image(sample.image)
+            except ZooError as error:
+                fatal.append(Problem("unreadable", str(error), found.rows[sample.id]))
+        lines = listed(p.at(path) for p in sorted(fatal, key=lambda p: p.row or 0))
+        raise ZooError(f"{lines}\n`zoo data check` lists every problem.")
+    for problem in found.problems:
+        warn(problem.at(path))
+    return found.data

@@ -7,22 +7,18 @@ import torch
 from zoo.data.batches import Item, Reader, ahead, chunks, embed
 from zoo.data.sample import Sample
 from zoo.distributed import Team
-from zoo.errors import ZooError
+from zoo.errors import ZooError, listed
 from zoo.interfaces import Feature
 from zoo.progress import track
 
 BATCH_SIZE = 16
-SHOWN = 20
 
 
 def _refuse(problems: list[str], total: int) -> None:
     if problems:
         # Many samples with one cause, such as no graphs at all, need its remedy once.
-        lines = list(dict.fromkeys(line for p in problems[:SHOWN] for line in p.split("\n")))
-        more = [f"... and {len(problems) - SHOWN} more."] if len(problems) > SHOWN else []
-        raise ZooError(
-            "\n".join([f"{len(problems)} of {total} samples cannot be used.", *lines, *more])
-        )
+        lines = listed(line for problem in problems for line in problem.split("\n"))
+        raise ZooError(f"{len(problems)} of {total} samples cannot be used.\n{lines}")
 
 
 @torch.no_grad()

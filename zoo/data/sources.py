@@ -1,7 +1,6 @@
 """From what `--data` names to splits of samples."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from zoo import registry
@@ -12,19 +11,23 @@ from zoo.errors import ZooError, warn
 from zoo.files import digest
 
 
+def find_manifest(source: str | Path) -> Path | None:
+    """Return the manifest that a path is, or that it holds as `manifest.csv` or the like."""
+    path = Path(source).expanduser()
+    inside = [path / f"manifest{suffix}" for suffix in manifest.SUFFIXES]
+    candidates = [path] if path.suffix.lower() in manifest.SUFFIXES else []
+    return next((file for file in candidates + inside if file.is_file()), None)
+
+
 def load_data(source: str | Path | Data, track: Track = "image") -> Data:
     """Read a manifest, a folder that a dataset plugin recognises, or a data set by its name."""
     if isinstance(source, Data):
         return source
+    if file := find_manifest(source):
+        return manifest.read_manifest(file)
     path = Path(source).expanduser()
     if not path.exists():
         path = _by_name(path)
-    if path.is_dir():
-        found = [path / f"manifest{suffix}" for suffix in manifest.SUFFIXES]
-        if inside := next((file for file in found if file.is_file()), None):
-            return replace(manifest.read_manifest(inside), name=path.resolve().name)
-    elif path.suffix.lower() in manifest.SUFFIXES:
-        return manifest.read_manifest(path)
     for entry in registry.entries("dataset"):
         try:
             dataset: Dataset = entry.load()()
@@ -34,8 +37,9 @@ def load_data(source: str | Path | Data, track: Track = "image") -> Data:
         if dataset.recognises(path):
             return dataset.read(path, track)
     raise ZooError(
-        f"{path}: neither a manifest (.csv, .tsv, .jsonl) nor in the layout of a known data set "
-        f"({', '.join(registry.names('dataset'))}). Give a name as --data to see its layout."
+        f"{path}: neither a manifest (.csv, .tsv, .xlsx, .jsonl) nor in the layout of a known data "
+        f"set ({', '.join(registry.names('dataset'))}). Give a name as --data to see its layout, "
+        "or make a manifest with `zoo data import`."
     )
 
 

@@ -1,12 +1,51 @@
 """Splits by video or patient. They depend on the names alone, never on a run's seed."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 
+from zoo.data.problems import Problem
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, some, suggest, warn
 from zoo.files import digest
 
 Pair = tuple[list[Sample], list[Sample]]
+
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+UNGROUPED = (
+    "no video or patient is named, so splits are by sample. If samples are frames of the same "
+    "videos, that inflates scores: add a group column."
+)
+
+
+def split_named(name: str) -> str:
+    if name.lower() not in SPLITS:
+        raise ZooError(f"the split {name!r} is not train, val or test.")
+    return SPLITS[name.lower()]
+
+
+def leaks(splits: Mapping[str, Sequence[Sample]], rows: Mapping[str, int]) -> list[Problem]:
+    """Find each group that lies in more than one split."""
+    firsts: dict[str, dict[str, str]] = defaultdict(dict)
+    for split, samples in splits.items():
+        for sample in samples:
+            if sample.group is not None:
+                firsts[sample.group].setdefault(split, sample.id)
+    problems = []
+    for group, first in firsts.items():
+        if len(first) > 1:
+            places = (f"{s} ({f'row {rows[i]}' if i in rows else i})" for s, i in first.items())
+            message = (
+                f"the group {group!r} is in {' and in '.join(places)}, which inflates scores. "
+                "Put it in one split. To split by sample on purpose, remove the group column."
+            )
+            problems.append(
+                Problem("leak", message, max(rows.get(i, 0) for i in first.values()) or None)
+            )
+    return problems
 
 
 def group_of(sample: Sample) -> str:

@@ -1,30 +1,53 @@
-"""Files of predictions or references: `{id: sentence(s)}` JSON, COCO JSON, or a manifest."""
+"""Files of predictions or references: `{id: sentence(s)}` JSON, COCO JSON, or a table."""
 
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 from zoo.data import manifest
+from zoo.data.table import column_name
 from zoo.errors import ZooError
 from zoo.files import read_json
 
+FORMS = "Expected {id: sentence or [sentences]}, or COCO records with image_id and caption."
+
+
+def _field(record: Any, column: str, where: str) -> Any:
+    fields = {column_name(k): v for k, v in record.items()} if isinstance(record, dict) else {}
+    # In COCO's records `id` numbers the caption, so `image_id` comes first.
+    for name in ("image_id", "id") if column == "id" else manifest.NAMES[column]:
+        if fields.get(name) is not None:
+            return fields[name]
+    raise ZooError(f"{where}: no {column}. {FORMS}")
+
+
+def _sentences(value: Any, where: str) -> list[str]:
+    sentences = []
+    for item in value if isinstance(value, list) else [value]:
+        sentence = _field(item, "caption", where) if isinstance(item, dict) else item
+        if not isinstance(sentence, str):
+            raise ZooError(f'{where}: not a sentence. {FORMS} An empty prediction is "".')
+        sentences.append(sentence)
+    return sentences
+
 
 def read_sentences(path: Path) -> dict[str, Any]:
-    if path.suffix.lower() in manifest.SUFFIXES:
+    """Return the sentences of each id."""
+    if path.suffix.lower() in (*manifest.SUFFIXES, ".txt"):
         return manifest.read_sentences(path)
     document = read_json(path)
     if isinstance(document, dict):
-        annotations = document.get("annotations")
-        if not (isinstance(annotations, list) and all(isinstance(a, dict) for a in annotations)):
-            return document
-        document = annotations
+        records = document.get("annotations")
+        if isinstance(records, list) and all(isinstance(record, dict) for record in records):
+            document = records
+    if isinstance(document, dict):
+        pairs = list(document.items())
+    elif isinstance(document, list):
+        pairs = [(_field(r, "id", f"{path}, record {n}"), r) for n, r in enumerate(document, 1)]
+    else:
+        raise ZooError(f"{path}: {FORMS}")
     sentences = defaultdict(list)
-    try:
-        for record in document:
-            sentences[str(record["image_id"])].append(record["caption"])
-    except (KeyError, TypeError):
-        raise ZooError(
-            f"{path}: expected {{id: sentence or [sentences]}}, or COCO records with image_id "
-            "and caption."
-        ) from None
+    for key, value in pairs:
+        name = str(int(key) if isinstance(key, float) and key.is_integer() else key).strip()
+        sentences[name] += _sentences(value, f"{path}, id {name}")
     return dict(sentences)
