@@ -1,5 +1,133 @@
 """`zoo data import` and `zoo data check`."""
 
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from zoo.cli import shared
+from zoo.errors import ZooError, some
+from zoo.progress import note
+
+if TYPE_CHECKING:
+    from zoo.data.check import Report
+
 commands = typer.Typer()
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
+    columns = {}
+    for pair in pairs:
+        name, _, header = pair.partition("=")
+        if not header.strip():
+            raise ZooError(f'--column {pair}: write COLUMN=HEADER, such as caption="Op note".')
+        columns[name.strip().lower()] = header
+    return columns
+
+
+@commands.command("import")
+def import_(
+    media: Annotated[list[Path], typer.Argument(help="Videos, frames, or folders of them.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the manifest and the frames.")],
+    captions: Annotated[
+        list[Path] | None,
+        typer.Option(help="A table (CSV, TSV, xlsx) or subtitles. Default: the videos' subtitles."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=HEADER",
+            help="Your header for caption, file, video, start, end, group or split.",
+        ),
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The workbook's sheet to read.")] = None,
+    every: Annotated[float, typer.Option(help="Seconds between the frames of a caption.")] = 1.0,
+    fps: Annotated[
+        float | None, typer.Option(help="Read folders of numbered frames as videos of this rate.")
+    ] = None,
+    crop: Annotated[bool, typer.Option("--crop", help="Cut black borders off.")] = False,
+    boxes: Annotated[
+        Path | None, typer.Option(help="Pascal VOC, COCO or YOLO boxes: a file or a folder.")
+    ] = None,
+    labels: Annotated[Path | None, typer.Option(help="The names of YOLO's classes.")] = None,
+    tissue: Annotated[
+        list[str] | None, typer.Option(help="A label that is tissue, not an instrument.")
+    ] = None,
+    val: Annotated[
+        list[str] | None, typer.Option(help="A video or patient to validate on.")
+    ] = None,
+    test: Annotated[list[str] | None, typer.Option(help="A video or patient to test on.")] = None,
+    split_by_sample: Annotated[
+        bool, typer.Option("--split-by-sample", help="Ignore videos and patients. Inflates scores.")
+    ] = False,
+) -> None:
+    """Make a manifest from videos or frames, and a table or subtitles. Your files are only read."""
+    from zoo.data.importing.options import Options
+    from zoo.data.importing.run import import_data
+
+    options = Options(
+        captions=captions or (),
+        columns=_columns(column or []),
+        sheet=sheet,
+        every=every,
+        fps=fps,
+        crop=crop,
+        boxes=boxes,
+        labels=labels,
+        tissues=tissue or (),
+        held_out={"val": val or (), "test": test or ()},
+        by_sample=split_by_sample,
+    )
+    splits = defaultdict(list)
+    for row in import_data(media, out, options):
+        splits[row["split"]].append(row)
+    for name in filter(splits.get, ("train", "val", "test")):
+        frames, groups = ({row[key] for row in splits[name]} - {""} for key in ("id", "group"))
+        origin = f" of {some(sorted(groups))}" if groups else ""
+        note(f"{name}: {len(splits[name])} captions for {len(frames)} frames{origin}.")
+    print(out / "manifest.csv")
+
+
+def _show(report: "Report") -> None:
+    for problem in report.problems:
+        print(f"{'Error' if problem.fatal else 'Warning'}: {problem.at(report.source)}")
+    if report.splits:
+        rows = []
+        for name, split in report.splits.items():
+            counts = map(str, (split.samples, split.groups, split.captions))
+            shares = (split.unknown_words, split.truncated, split.seen_in_training)
+            rows.append([name, *counts, *("" if x is None else f"{x:.1%}" for x in shares)])
+        header = ("samples", "groups", "captions", "unknown words", "truncated", "seen in training")
+        shared.print_table(("split", *header), rows)
+    if floor := report.blind_floor:
+        print(f'\nThe blind floor on {floor.split}, always saying "{floor.sentence}":')
+        print(", ".join(f"{name} {value:.4f}" for name, value in floor.scores.items()))
+        for name, reason in floor.unavailable.items():
+            print(f"{name} is unavailable: {reason}")
+    errors = sum(problem.fatal for problem in report.problems)
+    print("", *report.caveats, sep="\n")
+    print(f"Errors: {errors}. Warnings: {len(report.problems) - errors}.")
+
+
+@commands.command()
+def check(
+    path: Annotated[str, typer.Argument(help="A manifest, or a data set's folder.")],
+    recipe: Annotated[
+        str | None, typer.Option(help="Count words and lengths by this recipe's text preset.")
+    ] = None,
+    metrics: Annotated[str | None, typer.Option(help="The metrics for the blind floor.")] = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """List every problem by row, and say what a model that never looks would score."""
+    from zoo.data import check as checking
+    from zoo.recipe import load_recipe
+    from zoo.text import TextRules
+
+    report = checking.check(path, load_recipe(recipe).text if recipe else TextRules(), metrics)
+    if as_json:
+        shared.print_json(report.to_json())
+    else:
+        _show(report)
+    if not report.ok:
+        raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """The scene graph: labelled boxes, and optionally which of them interact."""
 
+import json
 import math
 import re
 import unicodedata
@@ -147,3 +148,8 @@ def parse_graph(document: Any, where: str) -> SceneGraph:
 def read_graph(path: Path) -> SceneGraph:
     graph = parse_graph(read_json(path, limits.SMALL_FILE_BYTES), str(path))
     return graph.model_copy(update={"image": path.parent / graph.image}) if graph.image else graph
+
+
+def as_json(graph: SceneGraph) -> str:
+    fields = graph.model_dump(mode="json", exclude_none=True)
+    return json.dumps({"format_version": FORMAT_VERSION} | fields, ensure_ascii=False) + "\n"

@@ -4,7 +4,7 @@ import itertools
 import math
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,7 +69,15 @@ def duration(path: Path) -> float | None:
     with _opened(path) as container:
         stream, origin = container.streams.video[0], (container.start_time or 0) / av.time_base
         if stream.duration and stream.time_base:
-            return float(((stream.start_time or 0) + stream.duration) * stream.time_base) - origin
+            end = (stream.start_time or 0) + stream.duration
+            if "mp4" in container.format.name:
+                # MP4 sums the decoding times, which can fall short when the frame rate varies.
+                with suppress(av.FFmpegError):
+                    container.seek(end, stream=stream)
+                    for packet in container.demux(stream):
+                        if packet.pts is not None and not packet.is_discard:
+                            end = max(end, packet.pts + 1)
+            return float(end * stream.time_base) - origin
         if not container.duration:
             return None
         # Matroska states where the video ends, not how long it is.

@@ -1,0 +1,1 @@
+"""From videos or frames, and a sheet or subtitles, to a manifest."""
