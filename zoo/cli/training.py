@@ -11,20 +11,26 @@ from zoo.progress import is_first_process
 
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="A name from `zoo list recipes`, or a TOML file.")],
     data: shared.DataPath,
     out: Annotated[Path, typer.Option(help="The run's folder. It then loads as a model.")],
+    recipe: Annotated[
+        str | None, typer.Argument(help="A name from `zoo list recipes`, or a TOML file.")
+    ] = None,
+    init: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Fine-tune this model. RECIPE is optional.")
+    ] = None,
     overrides: shared.Set = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     device: shared.Device = "auto",
     tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Also write curves.")] = False,
 ) -> None:
-    """Train a recipe."""
+    """Train a recipe, or fine-tune a model."""
     zoo.train(
         recipe,
         data=data,
         out=out,
         overrides=overrides or (),
+        init=init,
         resume=resume,
         device=device,
         tensorboard=tensorboard,

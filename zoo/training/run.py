@@ -16,7 +16,8 @@ from zoo.evaluation.scoring import unavailable_metrics
 from zoo.loading import load
 from zoo.progress import note
 from zoo.recipe import Overrides, Recipe, SCSTPhase, load_recipe
-from zoo.training import setup
+from zoo.text import SPECIAL_WORDS
+from zoo.training import finetune, setup
 from zoo.training.checkpoint import Position
 from zoo.training.store import RunFolder
 from zoo.training.trainer import Trainer, seed_all
@@ -24,27 +25,35 @@ from zoo.training.validation import Validator, training_and_validation
 
 
 def train(
-    recipe: str | Path | Recipe,
+    recipe: str | Path | Recipe | None = None,
     *,
     data: str | Path | Data,
     out: str | os.PathLike[str],
     overrides: Overrides = (),
+    init: Captioner | str | os.PathLike[str] | None = None,
     resume: bool = False,
     device: str = "auto",
     tensorboard: bool = False,
 ) -> Captioner:
     """Train a recipe, and return the model that `out` then holds.
 
-    `overrides` is `{"encoder.layers": 2}` or `["encoder.layers=2"]`.
+    `overrides` is `{"encoder.layers": 2}` or `["encoder.layers=2"]`. With `init`, that model is
+    fine-tuned: the network is its own, and the recipe, if any, says only how to train.
     """
-    chosen = load_recipe(recipe, overrides)
+    base = init if init is None or isinstance(init, Captioner) else load(init, device="cpu")
+    if base:
+        chosen = finetune.recipe_for(base, recipe, overrides)
+    elif recipe:
+        chosen = load_recipe(recipe, overrides)
+    else:
+        raise ZooError("Give a recipe from `zoo list recipes`, or a model to fine-tune as --init.")
     _check(chosen)
     team = Team(device)
     store = RunFolder(Path(out), chosen, tensorboard=tensorboard)
     team.once(lambda: store.check_free(resume))
     loaded = load_data(data, registry.find("feature", chosen.feature.name).load().track)
     try:
-        _run(chosen, loaded, store, team)
+        _run(chosen, loaded, store, team, base)
     finally:
         store.close()
         team.accelerator.free_memory()
@@ -61,7 +70,7 @@ def _check(recipe: Recipe) -> None:
                 term.with_defaults("reward")
 
 
-def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team) -> None:
+def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team, base: Captioner | None) -> None:
     training, held_out = training_and_validation(data, recipe.validation)
     everything = training + held_out
     stages: dict[str, tuple[Sequence[Sample], Validator | None]] = {
@@ -70,7 +79,12 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team) -> None:
     if recipe.validation.refit and held_out:
         stages["refit"] = (everything, None)
     config = setup.configure(recipe, data, everything)
-    vocabulary = setup.learn_vocabulary(config, everything if "refit" in stages else training)
+    known = base.vocabulary.words if base else SPECIAL_WORDS
+    vocabulary = setup.learn_vocabulary(
+        config, everything if "refit" in stages else training, known
+    )
+    if base:
+        config = finetune.inherit_terms(config, base)
 
     def fresh_model(samples: Sequence[Sample]) -> tuple[Captioner, Reader]:
         seed_all(recipe.seed)
@@ -80,7 +94,7 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team) -> None:
     model, reader = fresh_model(training)
     preflight(model.network.feature, reader, everything, team)
     identity = "-".join(fingerprint(part, inputs=True) for part in (training, held_out))
-    if team.once(lambda: store.open(identity, None)):
+    if team.once(lambda: store.open(identity, finetune.identity(base) if base else None)):
         note(f"{store.path} is already finished.")
         return
     parameters = sum(p.numel() for p in model.network.parameters() if p.requires_grad)
@@ -88,6 +102,8 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team) -> None:
         f"{recipe.name} on {data.name}: {len(training)} training and {len(held_out)} validation "
         f"samples, {len(vocabulary)} words, {parameters:,} parameters, {team.size} x {team.device}."
     )
+    if base:
+        note(f"The network is that of {base!r}, with {len(vocabulary) - len(known)} new words.")
     for name, reason in unavailable_metrics().items():
         note(f"{name} will be unavailable in evaluation: {reason}")
 
@@ -102,6 +118,8 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team) -> None:
             position = Position(stage, chosen=position.chosen, log=position.log)
         if resumed:
             model.network.load_state_dict(resumed.weights)
+        elif base:
+            finetune.inherit_weights(model.network, base, samples)
         else:
             seed_all(recipe.seed, stage)
             model.network.feature.prepare(samples)

@@ -1,0 +1,94 @@
+"""Fine-tuning with --init."""
+
+import json
+from dataclasses import replace
+
+import pytest
+import torch
+
+import zoo
+from support import SCENE, small_demo, tiny_recipe
+from zoo.data.batches import Item
+from zoo.recipe import load_recipe
+
+STAPLER = SCENE | {"objects": [SCENE["objects"][0], {"label": "a_stapler", "box": [9, 9, 99, 99]}]}
+ONCE = {"xe.epochs": 1, "scst.epochs": 0, "validation.share": 0}
+
+
+@pytest.fixture(scope="module")
+def wider():
+    """The synthetic demo data, with a label that sorts first and words that are new."""
+    data = small_demo()
+    train = list(data.split("train"))
+    changes = {"graph": zoo.SceneGraph(**STAPLER), "references": ("the stapler fires",)}
+    train += [replace(sample, id=f"new {sample.id}", **changes) for sample in train[:12]]
+    return replace(data, name="wider", splits={"train": train})
+
+
+def test_growing_disturbs_no_old_row(tiny_run, wider, tmp_path):
+    old = zoo.load(tiny_run, precision="fp32")
+    still = tiny_recipe(ONCE | {"xe.lr": 1e-30})
+    new = zoo.train(still, data=wider, out=tmp_path, init=tiny_run).to("cpu", "fp32")
+    assert new.vocabulary.words[: len(old.vocabulary)] == old.vocabulary.words
+    assert {"stapler", "fires"} <= set(new.vocabulary.words[len(old.vocabulary) :])
+    assert new.config.feature.options["labels"] == [
+        *old.config.feature.options["labels"],
+        "a_stapler",
+    ]
+
+    def logits(model):
+        items = [Item(sample) for sample in small_demo().split("test")]
+        context, state = model.network.start(model.network.features(items))
+        tokens = torch.arange(1, 9).expand(len(items), 1, -1)
+        return model.network.decoder(tokens, context, state)[0][..., : len(old.vocabulary)]
+
+    torch.testing.assert_close(logits(new), logits(old))
+
+
+def test_it_learns_the_new_label_and_credits_the_old_data(tiny_run, wider, tmp_path):
+    recipe = tiny_recipe(ONCE | {"xe.epochs": 12, "validation.refit": True})
+    model = zoo.train(recipe, data=wider, out=tmp_path, init=zoo.load(tiny_run))
+    assert model.caption(STAPLER).text == "the stapler fires"
+    card = (tmp_path / "README.md").read_text()
+    assert "samples of wider" in card
+    assert "Fine-tuned from tiny, which was trained on demo" in card
+
+
+def test_the_network_is_the_models_whatever_the_recipe(tiny_run, tmp_path):
+    recipe = load_recipe("lstm-frames", ONCE)
+    overrides = ["encoder.dropout=0.25"]
+    model = zoo.train(recipe, data=small_demo(), out=tmp_path, init=tiny_run, overrides=overrides)
+    old = zoo.load(tiny_run).config
+    assert (model.config.feature, model.config.decoder) == (old.feature, old.decoder)
+    assert model.config.encoder.options == old.encoder.options | {"dropout": 0.25}
+
+
+def test_the_command_needs_no_recipe_and_resumes_only_from_the_same_model(tiny_run, cli, tmp_path):
+    command = ["train", "--data", "demo", "--out", tmp_path / "a", "--set", "xe.epochs=1"]
+    assert "Give a recipe" in cli(*command).err
+    assert cli(*command, "--init", tiny_run).status == 0
+    tuned, fresh = (
+        json.loads((path / "log.jsonl").read_text().splitlines()[0])["loss"]
+        for path in (tmp_path / "a", tiny_run)
+    )
+    assert tuned < fresh / 2
+    assert "already finished" in cli(*command, "--init", tiny_run, "--resume").err
+    other = zoo.load(tiny_run)
+    other.network.decoder.output.bias.data += 1
+    other.save(tmp_path / "other")
+    assert "differs in the init" in cli(*command, "--init", tmp_path / "other", "--resume").err
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("encoder.hidden=64", "change the shapes"),
+        ("decoder.layers=2", "change the shapes"),
+        ("decoder.name=lstm", "Cannot change the decoder"),
+        ('feature.labels=["kidney"]', "must begin with the model's own"),
+    ],
+)
+def test_options_that_would_scramble_the_weights_are_refused(tiny_run, tmp_path, override, message):
+    with pytest.raises(zoo.ZooError, match=message):
+        zoo.train(data="demo", out=tmp_path / "a", init=tiny_run, overrides=[override])
+    assert not (tmp_path / "a").exists()

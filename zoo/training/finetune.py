@@ -1,0 +1,94 @@
+"""`--init`: starting from a trained model, whose vocabulary and label set may grow."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from zoo import folder
+from zoo.captioner import Captioner
+from zoo.config import Config
+from zoo.data.sample import Sample
+from zoo.errors import ZooError, some
+from zoo.files import digest
+from zoo.network import Network
+from zoo.recipe import Overrides, Recipe, XEPhase, load_recipe
+
+EPOCHS, RATE_SHARE = 10, 1 / 3
+
+
+def _default_recipe(config: Config) -> Recipe:
+    """Cross-entropy, at a share of the rate that the model was trained with."""
+    about, usual = config.about, XEPhase(objective="xe", epochs=EPOCHS)
+    rate = next((p.get("lr") for p in about.phases if p.get("objective") == "xe"), None)
+    rate = rate if isinstance(rate, float) and rate > 0 else usual.lr
+    phase = usual.model_copy(update={"lr": float(f"{rate * RATE_SHARE:.2g}")})
+    name = f"{about.name.removesuffix('-tuned') or 'model'}-tuned"
+    return Recipe(
+        name=name, title=about.title, search=config.search, phase=(phase,), **config.parts
+    )  # type: ignore[arg-type]
+
+
+def recipe_for(base: Captioner, source: str | Path | Recipe | None, overrides: Overrides) -> Recipe:
+    """Take the network and the text rules from the model, and the rest from the recipe."""
+    config = base.config
+    kept = config.model_dump(mode="json", include={*config.parts, "text"})
+    if config.about.title:
+        kept["title"] = config.about.title
+    recipe = load_recipe(load_recipe(source or _default_recipe(config), kept), overrides)
+    _check_fits(base, config.model_copy(update={k: getattr(recipe, k) for k in config.parts}))
+    return recipe
+
+
+def _check_fits(base: Captioner, changed: Config) -> None:
+    """Refuse the overrides after which the old weights would mean something else."""
+    remedy = "With --init the network is the model's; --set may change dropout and the like."
+    for kind, part in changed.parts.items():
+        old = base.config.model_dump(mode="json")[kind]
+        if part.name != old["name"]:
+            raise ZooError(f"Cannot change the {kind} from {old['name']!r}. {remedy}")
+    for option, names in base.config.feature.model_dump(mode="json").items():
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):  # noqa: SIM102
+            if list(changed.feature.options.get(option) or ())[: len(names)] != names:
+                raise ZooError(f"feature.{option} must begin with the model's own: {some(names)}.")
+    with torch.random.fork_rng([]):
+        built = Network.build(changed, len(base.vocabulary)).state_dict()
+    found, wanted = ({k: v.shape for k, v in s.items()} for s in (base.network.state_dict(), built))
+    # A feature may gain weights: a frozen backbone that is now fine-tuned.
+    gained = {name for name in wanted.keys() - found.keys() if name.startswith("feature.")}
+    if wrong := sorted({name for name, _ in found.items() ^ wanted.items()} - gained):
+        raise ZooError(f"These options change the shapes of {some(wrong, 3)}. {remedy}")
+
+
+def identity(base: Captioner) -> str:
+    """Name the model by its content, so that a run resumes only from the same one."""
+    weights = safetensors.torch.save(folder.detached(base.network.state_dict()))
+    return digest([hashlib.sha256(weights).hexdigest(), base.vocabulary.words])[:12]
+
+
+def inherit_terms(config: Config, base: Captioner) -> Config:
+    """The new card must still credit the old data, whose terms and caveats go with the weights."""
+    old = base.config.about
+    origin = f"Fine-tuned from {old.name}, which was trained on {old.data}."
+    line = " ".join(filter(None, (origin, old.data_about, *old.caveats)))
+    return config.described(license=old.license, lineage=(line, *old.lineage))
+
+
+@torch.no_grad()
+def inherit_weights(network: Network, base: Captioner, samples: Sequence[Sample]) -> None:
+    """Copy each old tensor into the leading block of the new one. New words and labels come last.
+
+    The encoder is not prepared again: what it chose then is what its weights have learned to read.
+    """
+    old, new = base.network.state_dict(), network.state_dict()
+    if any(name.startswith("feature.") for name in new.keys() - old.keys()):
+        network.feature.prepare(samples)
+    for name, tensor in old.items():
+        block = new[name][tuple(map(slice, tensor.shape))] if name in new else None
+        if block is None or block.shape != tensor.shape:
+            raise ZooError(
+                f"The model's {name} cannot grow to fit this data. Train without --init."
+            )
+        block.copy_(tensor)
