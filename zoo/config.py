@@ -84,5 +84,5 @@ def _remedy(distribution: str) -> str:
         return "which no installed plugin has. If a script defined it, call zoo.register first"
     return (
         f"from the distribution {distribution}. If you trust that code, install or upgrade it: "
-        f"pip install {distribution}"
+        f"`pip install {distribution}`"
     )

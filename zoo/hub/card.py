@@ -22,7 +22,8 @@ For research on captioning and report generation, and as a starting point for fi
 def _text(value: object) -> str:
     """Put a user's words on one line, where Markdown and HTML show them as they are."""
     line = html.escape(" ".join(str(value).split()), quote=False)
-    return re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", line)
+    line = re.sub(r"[\\`*\[\]|#~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]", r"\\\g<0>", line)
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", line)
 
 
 def _table(header: list[str], rows: Iterable[Iterable[object]]) -> str:
@@ -72,7 +73,7 @@ def _training(about: About) -> list[str]:
 def _scores(evaluation: Evaluation) -> list[str]:
     names = list(evaluation.scores)
     rows = (
-        [system, *(f"{scores[name]:.4f}" if name in scores else "-" for name in names)]
+        [system, *(f"{scores[name]:.4f}" if name in scores else "n/a" for name in names)]
         for system, scores in (
             ("This model", evaluation.scores),
             *((f"Floor: {name}", floor) for name, floor in evaluation.floors.items()),

@@ -61,7 +61,9 @@ def _refusal(error: errors.HfHubHTTPError, address: Address, action: Action) -> 
         return f"the model is gated. Ask for access at {page}. {_LOG_IN}."
     if isinstance(error, errors.RevisionNotFoundError):
         return f"the repository has no revision {address.revision or 'main'!r}."
-    if isinstance(error, errors.RepositoryNotFoundError) and action == "download":
+    # To someone who is not logged in, an absent repository answers as a private one does.
+    unseen = status == 401 and "authorization" not in error.response.request.headers
+    if action == "download" and (unseen or isinstance(error, errors.RepositoryNotFoundError)):
         return (
             "neither a folder here nor a repository on the Hub that you can see. "
             f"Check the name. Is it private? {_LOG_IN}."
