@@ -246,7 +246,8 @@ def _assign(document: dict[str, Any], key: str, value: Any) -> None:
     """Set a dotted key. `xe` and `scst` stand for every phase with that objective."""
     *parents, last = key.split(".")
     if parents[:1] in (["xe"], ["scst"]):
-        phases = [p for p in document.get("phase", ()) if p.get("objective") == parents[0]]
+        listed = document["phase"] if isinstance(document.get("phase"), list) else []
+        phases = [p for p in listed if isinstance(p, dict) and p.get("objective") == parents[0]]
         if not phases:
             raise ZooError(f"Cannot set {key}: the recipe has no {parents[0]} phase.")
         for phase in phases:

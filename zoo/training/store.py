@@ -47,6 +47,8 @@ class RunFolder:
             raise ZooError(f"{self.path}: another process is training here.") from None
         except OSError as error:
             raise ZooError(f"Could not write {self.path}: {error.strerror}.") from None
+        for partial in self.path.rglob(".*.partial*"):  # What a killed run was writing.
+            partial.unlink()
         recipe = self._recipe.model_dump(mode="json")
         if not (self.path / RUN).exists():
             header = {"format_version": FORMAT_VERSION, "zoo_version": __version__}
@@ -63,8 +65,6 @@ class RunFolder:
                 f"{self.path} holds another run: it differs in the {some(changed)}. "
                 "Resume with the same arguments, or choose another --out."
             )
-        for partial in self.path.rglob(".*.partial*"):
-            partial.unlink()
         return bool(stored["finished"])
 
     def read_checkpoint(self) -> Checkpoint | None:

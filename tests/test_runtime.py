@@ -1,0 +1,70 @@
+import pytest
+import torch
+
+import zoo
+from support import SCENE, small_demo, tiny_recipe
+from zoo import runtime
+from zoo.nn import Dropout, Linear
+from zoo.nn.linear import Int8Linear
+
+gpu = pytest.mark.skipif(runtime.pick_device().type == "cpu", reason="needs a GPU")
+
+
+@pytest.mark.parametrize(("fast", "expected"), [(True, "bf16"), (False, "fp32")])
+def test_auto_precision_follows_the_hardware(monkeypatch, fast, expected):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: fast)
+    assert runtime.pick_precision("auto", torch.device("cpu")) == expected
+
+
+def test_auto_device_prefers_cuda(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert runtime.pick_device("auto").type == "cuda"
+
+
+@pytest.mark.parametrize("name", ["tpu", "cuda:99", "cpu:x"])
+def test_an_absent_device_is_refused_with_the_choices(name):
+    with pytest.raises(zoo.ZooError, match="Choose from"):
+        runtime.pick_device(name)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16", "int8"])
+def test_lower_precision_gives_the_sentence_and_leaves_the_weights(
+    tiny_run, monkeypatch, precision
+):
+    monkeypatch.setattr("zoo.nn.linear.LARGE", 1024)
+    model, sample = (
+        zoo.load(tiny_run, device="cpu", precision="fp32"),
+        small_demo().split("test")[0],
+    )
+    exact = model.caption(sample)
+    rough = model.to("cpu", precision).caption(sample)
+    assert rough.text == exact.text
+    assert 0 < abs(rough.confidence - exact.confidence) < 0.03
+    assert model.to("cpu", "fp32").caption(sample) == exact
+
+
+@pytest.mark.parametrize("relu", [False, True])
+def test_the_fast_kernels_compute_the_linear_map(relu):
+    torch.manual_seed(0)
+    linear, x = Linear(300, 256), torch.randn(2, 3, 5, 600)[..., ::2]
+    expected = x @ linear.weight.T + linear.bias
+    expected = expected.relu() if relu else expected
+    with torch.no_grad():
+        torch.testing.assert_close(linear(x, relu), expected, atol=1e-5, rtol=1e-5)
+        assert (Int8Linear(linear)(x, relu) - expected).norm() < 0.03 * expected.norm()
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.3)(torch.ones(100_001, 4))
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([0.3] * 4, abs=0.006)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+
+
+@gpu
+def test_a_model_trained_on_a_gpu_captions_alike_on_the_cpu(tmp_path):
+    model = zoo.train(tiny_recipe({"precision": "auto"}), data="demo", out=tmp_path)
+    assert model.network.device.type != "cpu"
+    on_cpu = zoo.load(tmp_path, device="cpu", precision="fp32")
+    assert model.to("auto", "fp32").caption(SCENE).text == on_cpu.caption(SCENE).text
