@@ -3,12 +3,16 @@
 import functools
 import os
 from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
 
 from zoo import folder, registry
 from zoo.captioner import Captioner
-from zoo.errors import ZooError, suggest
+from zoo.errors import ZooError, explain, suggest, warn
 from zoo.files import read_toml
 from zoo.hub.address import Address
+from zoo.recipe import Record
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
@@ -33,19 +37,34 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
         return pull(address)
     optional = _optional_models()
-    if source in optional:
-        raise ZooError(f"The model {source} is not installed. {optional[source]}")
+    if known := optional.get(source):
+        raise ZooError(
+            f"The model {source} is not installed. It comes with the distribution "
+            f"{known.distribution}: {known.install}"
+        )
     hint = suggest(source, [*registry.list_models(), *optional])
     raise ZooError(f"{source} is not a registered model, a folder or OWNER/NAME on the Hub. {hint}")
 
 
-def _optional_models() -> dict[str, str]:
-    """Return how to get each model that a plugin knows of but does not ship."""
-    return {
-        name: f"It comes with the distribution {model['distribution']}: {model['install']}"
-        for file in registry.optional_files()
-        for name, model in read_toml(file).get("model", {}).items()
-    }
+class _Elsewhere(Record):
+    distribution: str
+    install: str
+
+
+class _Optional(Record):
+    format_version: Literal[1] = 1
+    model: dict[str, _Elsewhere] = {}  # noqa: RUF012
+
+
+def _optional_models() -> dict[str, _Elsewhere]:
+    """Return the models that a plugin knows of but does not ship."""
+    found: dict[str, _Elsewhere] = {}
+    for file in registry.optional_files():
+        try:
+            found |= _Optional.model_validate(read_toml(file)).model
+        except ValidationError as error:
+            warn(str(explain(error, str(file))))
+    return found
 
 
 def load(

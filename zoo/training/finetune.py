@@ -83,7 +83,8 @@ def inherit_weights(network: Network, base: Captioner, samples: Sequence[Sample]
     The encoder is not prepared again: what it chose then is what its weights have learned to read.
     """
     old, new = base.network.state_dict(), network.state_dict()
-    if any(name.startswith("feature.") for name in new.keys() - old.keys()):
+    grown = [name for name in new if name not in old or old[name].shape != new[name].shape]
+    if any(name.startswith("feature.") for name in grown):
         network.feature.prepare(samples)
     for name, tensor in old.items():
         block = new[name][tuple(map(slice, tensor.shape))] if name in new else None
