@@ -20,9 +20,9 @@ def image_run(tmp_path_factory):
         "feature": {"name": "image-grid", **feature},
         "encoder": {"name": "transformer", **SIZES},
     }
-    recipe = tiny_recipe({"xe.epochs": 8, "scst.epochs": 0}).model_dump(by_alias=True) | parts
+    recipe = tiny_recipe({"xe.epochs": 4, "scst.epochs": 0}).model_dump(by_alias=True) | parts
     out = tmp_path_factory.mktemp("image") / "run"
-    zoo.train(Recipe.model_validate(recipe), data=small_demo("image", every=4), out=out)
+    zoo.train(Recipe.model_validate(recipe), data=small_demo("image", every=8), out=out)
     return out
 
 

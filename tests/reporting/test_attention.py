@@ -36,6 +36,12 @@ def test_the_attended_place_is_the_brightest(paint, links):
         assert quarters.argmax() == place
 
 
+def test_a_node_that_is_no_detected_object_takes_no_objects_name():
+    boxes = np.float32([[0, 0, 1, 1], [0, 0, 0.9, 0.9], [0, 0, 0.5, 0.5]])
+    found = Attention(None, [], None, boxes, {}, [("hook", (0, 0, 0.9, 0.9))], None)
+    assert [drawing._label(found, node) for node in range(3)] == ["whole frame", "hook", ""]
+
+
 def test_a_model_without_attention_or_places_says_so(image_run, samples):
     model = zoo.load(image_run, precision="fp32")
     model.network.feature.register_forward_hook(lambda _, x, found: replace(found, boxes=None))

@@ -25,6 +25,7 @@ def times(folder, names, every=None, fps=None, numbered=False):
         ("a b c", {"fps": 2}, ([0, 0.5, 1], 0.5)),
         ("25 50 100", {"fps": 1}, ([0, 1, 2], 1)),
         ("25 50 100", {"fps": 25, "numbered": True}, ([1, 2, 4], 1)),
+        ("0 1 2 3", {"every": 1.2}, ([0, 1, 2, 3], 1)),
         ("0 1 2 3 4 5 6", {"fps": 3, "every": 1}, ([0, 1, 2], 1)),
     ],
 )

@@ -41,9 +41,10 @@ def _light(picture: Image.Image, boxes: NDArray[np.float32], strength: Weights) 
 def _on_regions(picture: Image.Image, found: Attention, weights: Weights) -> Image.Image:
     light = _light(picture, found.boxes, weights / weights.max())
     light = light.filter(ImageFilter.GaussianBlur(picture.width / math.sqrt(len(weights)) / 4))
-    dark = Image.blend(picture, Image.new("RGB", picture.size, BACKGROUND), 0.85)
-    warm = Image.blend(picture, Image.new("RGB", picture.size, LIT), 0.25)
-    return Image.composite(warm, dark, light)
+    # A tint, not brightness alone: much of an endoscope's frame is black.
+    dark = Image.blend(picture, Image.new("RGB", picture.size, BACKGROUND), 0.45)
+    glow = Image.blend(picture, Image.new("RGB", picture.size, LIT), 0.65)
+    return Image.composite(glow, dark, light)
 
 
 def _tag(
@@ -60,11 +61,10 @@ def _tag(
 
 
 def _label(found: Attention, node: int) -> str:
-    """Tokens have an order of their own, so a node's label is that of the nearest box."""
-    if not found.objects:
-        return ""
-    distances = [np.abs(found.boxes[node] - box).sum() for _, box in found.objects]
-    return spoken(found.objects[int(np.argmin(distances))][0])
+    """Tokens have an order of their own, so a node is known by its box."""
+    named = [*found.objects, ("whole frame", (0.0, 0.0, 1.0, 1.0))]
+    distances = [np.abs(found.boxes[node] - box).max() for _, box in named]
+    return spoken(named[int(np.argmin(distances))][0]) if min(distances) < 0.01 else ""
 
 
 def _on_graph(picture: Image.Image, found: Attention, weights: Weights) -> Image.Image:
@@ -101,7 +101,7 @@ def draw(found: Attention, model: str, caveats: Sequence[str] = ()) -> Image.Ima
     columns = max(math.ceil(len(found.words) / rows), 3)
     width = 2 * MARGIN + columns * (PANEL + GUTTER) - GUTTER
     title = textwrap.wrap(found.caption.text, (width - 2 * MARGIN) // 14)
-    key = "Brighter regions" if found.links is None else "Brighter objects and links"
+    key = "Yellow regions" if found.links is None else "Brighter objects and links"
     notes = [
         f"{model}, confidence {found.caption.confidence:.3f}. {key} had more of the word's "
         "attention. Attention shows where a model looked, not why it chose a word.",

@@ -84,9 +84,9 @@ def _folder(
 ) -> Footage:
     positions, stride = _positions(files, fps, numbered)
     rate = fps or 1.0
-    step = max(stride / rate, every or 0.0)
+    # A whole number of files to a step, or the uneven ones would be taken for gaps.
+    stride *= max(1, round((every or 0.0) * rate / stride))
     kept: dict[int, tuple[float, Path]] = {}
     for position, file in zip(positions, files, strict=True):
-        slot = math.floor((position - positions[0]) / rate / step + 1e-6)
-        kept.setdefault(slot, (position / rate, file))
-    return Footage(iter(kept.values()), step, len(kept))
+        kept.setdefault((position - positions[0]) // stride, (position / rate, file))
+    return Footage(iter(kept.values()), stride / rate, len(kept))

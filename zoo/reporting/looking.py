@@ -49,8 +49,8 @@ def look(
     return Seen(list(captions), list(objects), features, tokens)
 
 
-def _given(sample: Sample) -> Objects:
+def _given(sample: Sample) -> list[tuple[str, Box]]:
     if sample.graph is None:
-        return ()
+        return []
     labels = [found.label for found in sample.graph.objects]
     return list(zip(labels, sample.graph.unit_boxes(), strict=True))

@@ -27,11 +27,11 @@ def _prepare(model: Captioner, time: float, source: Path | Image) -> _Prepared:
     try:
         sample = as_sample(source)
         model.network.feature.check(sample)
-        bare = sample.graph is None and sample.image is not None
-        if bare and isinstance(sample.image, Path):
+        pixels = model.network.feature.track == "image" and sample.image is not None
+        if pixels and isinstance(sample.image, Path):
             sample = replace(sample, image=open_image(sample.image))
         picture = thumbnail(sample)
-        if bare and is_blank(picture):
+        if pixels and is_blank(picture):
             return _Prepared(Observation(time, "blank", picture=picture))
         return _Prepared(Observation(time, "described", picture=picture), read_item(model, sample))
     except ZooError as error:

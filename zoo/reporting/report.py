@@ -23,13 +23,20 @@ from zoo.reporting.pictures import Album
 from zoo.reporting.segments import merge
 from zoo.reporting.smoothing import WINDOW, Observation, smooth
 
+__all__ = ["Report", "make_report"]
+
 BATCH_SIZE = 16
 """Small, since a batch holds whole frames."""
 NAMED_ERRORS = 10
 
 
+def _encodable(text: str) -> str:
+    """A file's name need not be valid UTF-8, but a report must be."""
+    return text.encode(errors="replace").decode()
+
+
 class _Problems:
-    """What went wrong on the way: shown at once, and kept for the report."""
+    """What went wrong on the way. Each is a warning, and is kept for the report."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
@@ -37,7 +44,7 @@ class _Problems:
 
     def add(self, message: str) -> None:
         warn(message)
-        self.warnings.append(message)
+        self.warnings.append(_encodable(message))
 
     def until_truncated(
         self, model: Captioner, source: Path, footage: Footage
@@ -118,10 +125,14 @@ def make_report(
 
     facts = {text: read(text) for text in {segment.text for segment in segments}}
     report = Report(
-        source=path.resolve().name,
+        source=_encodable(path.resolve().name),
         model=about.name,
         settings=Settings(
-            footage.step, window, threshold, options.describe(), lexicon and Path(lexicon).stem
+            footage.step,
+            window,
+            threshold,
+            options.describe(),
+            Path(lexicon).stem if lexicon else None,
         ),
         segments=segments,
         instruments=totals.time_by(segments, lambda s: totals.instruments(facts[s.text])),

@@ -44,7 +44,7 @@ def _page(shelf: Shelf) -> Any:
 
     cleaning = (UPLOAD_SECONDS // 12, UPLOAD_SECONDS)
     with gr.Blocks(title="surgical-zoo", analytics_enabled=False, delete_cache=cleaning) as page:
-        gr.Markdown(f"# surgical-zoo\nEvery sentence here is a model's. **{NOTICE}**")
+        gr.Markdown(f"# surgical-zoo\nDrop a file and compare what the models say. **{NOTICE}**")
         with gr.Row():
             label = "An image, a video, or a scene graph with or without its image"
             uploads = gr.File(label=label, file_count="multiple", height=200)
