@@ -36,7 +36,8 @@ def test_the_card_holds_metadata_scores_floors_and_limits(config):
     assert {r.metric_type: r.metric_value for r in data.eval_results} == SCORED.scores
     assert data.eval_results[0].metric_args == {"signature": SCORED.signature}
     for words in (
-        "| This model | 0.5000 | 3.2500 |\n| Floor: commonest | n/a | 1.1250 |",
+        "| Score | This model | Floor: commonest |",
+        "| bleu_4 | 0.5000 | n/a |\n| cider_d | 3.2500 | 1.1250 |",
         SCORED.signature,
         "It saw no pixels",
         "synthetic",

@@ -47,9 +47,12 @@ def test_growing_disturbs_no_old_row(tiny_run, wider, tmp_path):
 
 def test_it_learns_the_new_label_and_credits_the_old_data(tiny_run, wider, tmp_path):
     recipe = tiny_recipe(ONCE | {"xe.epochs": 12, "validation.refit": True})
-    model = zoo.train(recipe, data=wider, out=tmp_path, init=zoo.load(tiny_run))
+    zoo.load(tiny_run).save(tmp_path / "old")
+    (tmp_path / "old/LICENSE").write_text("Their terms.")
+    model = zoo.train(recipe, data=wider, out=tmp_path / "new", init=zoo.load(tmp_path / "old"))
+    assert (model.path / "LICENSE").read_text() == "Their terms."
     assert model.caption(STAPLER).text == "the stapler fires"
-    card = (tmp_path / "README.md").read_text()
+    card = (model.path / "README.md").read_text()
     assert "samples of wider" in card
     assert "Fine-tuned from tiny, which was trained on demo" in card
 

@@ -71,17 +71,14 @@ def _training(about: About) -> list[str]:
 
 
 def _scores(evaluation: Evaluation) -> list[str]:
-    names = list(evaluation.scores)
+    systems = (evaluation.scores, *evaluation.floors.values())
     rows = (
-        [system, *(f"{scores[name]:.4f}" if name in scores else "n/a" for name in names)]
-        for system, scores in (
-            ("This model", evaluation.scores),
-            *((f"Floor: {name}", floor) for name, floor in evaluation.floors.items()),
-        )
+        [name, *(f"{scores[name]:.4f}" if name in scores else "n/a" for scores in systems)]
+        for name in evaluation.scores
     )
     return [
         _text(f"{evaluation.data}, {evaluation.split} split, {evaluation.count} samples:"),
-        _table(["", *names], rows),
+        _table(["Score", "This model", *(f"Floor: {name}" for name in evaluation.floors)], rows),
         "Signature:\n\n    " + " ".join(evaluation.signature.split()),
     ]
 

@@ -13,6 +13,7 @@ from PIL import Image
 from zoo import registry
 from zoo.data.batches import Reader, embed
 from zoo.data.graph import SceneGraph
+from zoo.data.sample import Track
 from zoo.data.sources import load_data
 from zoo.interfaces import Feature, Features, Sample
 from zoo.recipe import Component
@@ -43,7 +44,7 @@ def _synthetic(folder: Path, index: int, links: bool) -> Sample:
 
 @contextmanager
 def samples(part: Component, data: str | os.PathLike[str] | None) -> Iterator[Sequence[Sample]]:
-    track = getattr(registry.find("feature", part.name).load(), "track", "image")
+    track: Track = getattr(registry.find("feature", part.name).load(), "track", "image")
     if data is not None:
         yield load_data(Path(data), track).split("train")[:COUNT]
         return

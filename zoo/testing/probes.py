@@ -1,6 +1,7 @@
 """Synthetic tensors, and simple partners for an encoder or a decoder that is checked alone."""
 
 from dataclasses import replace
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -35,7 +36,9 @@ def graphs() -> Features:
 def alone(features: Features, row: int) -> Features:
     """Return one sample, with no padding."""
     count = int(features.mask[row].sum())
-    cut = {k: v[row : row + 1, :count] for k, v in vars(features).items() if v is not None}
+    cut: dict[str, Any] = {
+        k: v[row : row + 1, :count] for k, v in vars(features).items() if v is not None
+    }
     if "adjacency" in cut:
         cut["adjacency"] = cut["adjacency"][..., :count]
     return Features(**cut)

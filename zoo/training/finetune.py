@@ -12,7 +12,8 @@ from zoo.captioner import Captioner
 from zoo.config import Config
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, some
-from zoo.files import digest
+from zoo.files import digest, write_bytes
+from zoo.hub import contents
 from zoo.network import Network
 from zoo.recipe import Overrides, Recipe, XEPhase, load_recipe
 
@@ -25,18 +26,16 @@ def _default_recipe(config: Config) -> Recipe:
     rate = next((p.get("lr") for p in about.phases if p.get("objective") == "xe"), None)
     rate = rate if isinstance(rate, float) and rate > 0 else usual.lr
     phase = usual.model_copy(update={"lr": float(f"{rate * RATE_SHARE:.2g}")})
-    name = f"{about.name.removesuffix('-tuned') or 'model'}-tuned"
-    return Recipe(
-        name=name, title=about.title, search=config.search, phase=(phase,), **config.parts
-    )  # type: ignore[arg-type]
+    return Recipe.model_validate({**config.parts, "search": config.search, "phase": [phase]})
 
 
 def recipe_for(base: Captioner, source: str | Path | Recipe | None, overrides: Overrides) -> Recipe:
     """Take the network and the text rules from the model, and the rest from the recipe."""
     config = base.config
     kept = config.model_dump(mode="json", include={*config.parts, "text"})
-    if config.about.title:
-        kept["title"] = config.about.title
+    name = config.about.name.removesuffix("-tuned") or "model"
+    kept |= {"name": f"{name}-tuned", "title": config.about.title}
+    kept["description"] = f"{name}, fine-tuned."
     recipe = load_recipe(load_recipe(source or _default_recipe(config), kept), overrides)
     _check_fits(base, config.model_copy(update={k: getattr(recipe, k) for k in config.parts}))
     return recipe
@@ -74,6 +73,11 @@ def inherit_terms(config: Config, base: Captioner) -> Config:
     origin = f"Fine-tuned from {old.name}, which was trained on {old.data}."
     line = " ".join(filter(None, (origin, old.data_about, *old.caveats)))
     return config.described(license=old.license, lineage=(line, *old.lineage))
+
+
+def inherit_licence(base: Captioner, out: Path) -> None:
+    if base.path and (file := contents.member(base.path, contents.LICENSE)).exists():
+        write_bytes(out / file.name, file.read_bytes())
 
 
 @torch.no_grad()

@@ -104,6 +104,7 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team, base: Caption
     )
     if base:
         note(f"The network is that of {base!r}, with {len(vocabulary) - len(known)} new words.")
+        team.once(lambda: finetune.inherit_licence(base, store.path))
     for name, reason in unavailable_metrics().items():
         note(f"{name} will be unavailable in evaluation: {reason}")
 
