@@ -16,7 +16,8 @@ from zoo.data.sample import Data, Sample
 from zoo.data.sources import find_manifest, load_data
 from zoo.data.splits import group_of, leaks
 from zoo.errors import ZooError
-from zoo.evaluation.scoring import score
+from zoo.evaluation.metric import Metric
+from zoo.evaluation.scoring import choose_metrics, score
 from zoo.progress import track
 from zoo.text import TextRules, Vocabulary, words
 
@@ -156,5 +157,8 @@ def _floor(data: Data, metrics: str | None) -> Floor | None:
     if not (references and counts):
         return None
     sentence = counts.most_common(1)[0][0]
-    scores = score(dict.fromkeys(references, sentence), references, metrics=metrics)
+    chosen = list(choose_metrics(metrics).values())
+    if metrics is None:  # Leave out those that need something of the machine: they start slowly.
+        chosen = [metric for metric in chosen if type(metric).check is Metric.check]
+    scores = score(dict.fromkeys(references, sentence), references, metrics=chosen)
     return Floor(split, sentence, scores.scores, scores.unavailable)

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 SIDE = 16
-TOLERANCE = 2.5
+TOLERANCE = 4
 """The root mean square difference between two thumbnails, of 255."""
 BLOCK = 2048
 

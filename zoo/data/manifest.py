@@ -33,6 +33,11 @@ NAMES: Names = {
     "time": ("time",),
     "split": ("split", "subset", "set"),
 }
+SENTENCE_NAMES: Names = {
+    **NAMES,
+    "id": ("image_id", "id"),  # Where COCO's records have both, `id` numbers the caption.
+    "caption": ("prediction", *NAMES["caption"], "reference"),
+}
 DECODED_ON_FAILURE = 2000
 # A spreadsheet would run such a cell as a formula. An apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -79,9 +84,8 @@ def _with_ids(rows: list[Row]) -> list[Row]:
 
 def read_sentences(path: Path) -> dict[str, list[str]]:
     """Return the captions of each id, without opening any image or graph."""
-    names = {**NAMES, "caption": ("prediction", *NAMES["caption"], "reference")}
     sentences = defaultdict(list)
-    for row in _with_ids(read_rows(path, names=names)):
+    for row in _with_ids(read_rows(path, names=SENTENCE_NAMES)):
         if "id" not in row.cells:
             raise ZooError(f"{path}, row {row.number}: the id is empty. Fill it in.")
         sentences[row.cells["id"]].append(row.cells.get("caption", ""))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zoo import limits
-from zoo.data.workbook import read_workbook
+from zoo.data.workbook import cell_text, read_workbook
 from zoo.errors import ZooError, listed, some
 from zoo.files import parse_json, read_lines, read_text
 
@@ -195,7 +195,7 @@ def _records(path: Path, required: Required, names: Names) -> list[Row]:
             for name in names.keys() & header.places.keys():
                 if isinstance(values[header.places[name]], dict | list | bool):
                     raise ZooError(f"{where}: {name} must be text or a number.")
-            cells = ["" if value is None else _clean(str(value)) for value in values]
+            cells = [_clean(cell_text(value)) for value in values]
             rows.append(header.row(number, cells))
     if all(header.lacks(required) for header in headers.values()):
         raise _no_header(path, next(iter(headers.values()), _Header((), names)), required, names)

@@ -15,6 +15,11 @@ from zoo.files import check_size
 COLUMNS = 256
 
 
+def cell_text(value: object) -> str:
+    """The number 2.0 is `2`, as a spreadsheet shows it."""
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
 def _text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime.time):
@@ -24,9 +29,7 @@ def _text(cell: Any) -> str:
         clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
         # A spreadsheet takes a typed 1:30 for an hour and a half. Give what it shows, as CSV does.
         return f"{clock}:{seconds:06.3f}" if "s" in cell.number_format.lower() else clock
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None or cell.data_type == "e" else str(value)
+    return "" if cell.data_type == "e" else cell_text(value)
 
 
 def read_workbook(path: Path, sheet: str | None = None) -> dict[str, list[list[str]]]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from zoo.data import manifest
 from zoo.data.table import column_name
+from zoo.data.workbook import cell_text
 from zoo.errors import ZooError
 from zoo.files import read_json
 
@@ -14,8 +15,7 @@ FORMS = "Expected {id: sentence or [sentences]}, or COCO records with image_id a
 
 def _field(record: Any, column: str, where: str) -> Any:
     fields = {column_name(k): v for k, v in record.items()} if isinstance(record, dict) else {}
-    # In COCO's records `id` numbers the caption, so `image_id` comes first.
-    for name in ("image_id", "id") if column == "id" else manifest.NAMES[column]:
+    for name in manifest.SENTENCE_NAMES[column]:
         if fields.get(name) is not None:
             return fields[name]
     raise ZooError(f"{where}: no {column}. {FORMS}")
@@ -48,6 +48,6 @@ def read_sentences(path: Path) -> dict[str, Any]:
         raise ZooError(f"{path}: {FORMS}")
     sentences = defaultdict(list)
     for key, value in pairs:
-        name = str(int(key) if isinstance(key, float) and key.is_integer() else key).strip()
+        name = cell_text(key).strip()
         sentences[name] += _sentences(value, f"{path}, id {name}")
     return dict(sentences)
