@@ -52,3 +52,25 @@ def test_it_is_trained_published_and_loaded_again(site, cli, tmp_path):
         assert "pip install zoo-example" in cli("pull", address).err
         with pytest.raises(zoo.ZooError, match="pip install zoo-example"):
             zoo.load(address)
+
+
+def test_it_is_ranked_with_the_bundled_models(site, cli, tmp_path):
+    brief = ["xe.epochs=1", "scst.epochs=0", "validation.share=0", "validation.refit=false"]
+    brief += ["search.beam=1", "search.max_length=6"]
+    # A few frames of the synthetic demo data, as a manifest.
+    with (tmp_path / "few.jsonl").open("w") as manifest:
+        for split, samples in small_demo(every=16).splits.items():
+            for number, sample in enumerate(samples):
+                graph = f"{split}{number}.json"
+                (tmp_path / graph).write_text(sample.graph.model_dump_json())
+                row = {"id": sample.id, "caption": sample.references[0], "graph": graph}
+                print(json.dumps(row | {"group": sample.group, "split": split}), file=manifest)
+    options = ["--data", manifest.name, "--track", "boxes", "--seeds", 1, "--jobs", 1, "--json"]
+    options += ["--metrics", "cider_d", *(word for change in brief for word in ("--set", change))]
+    with on_path(site):
+        results = json.loads(cli("benchmark", "--all", "--out", tmp_path / "out", *options).out)
+    assert results["failed"] == []
+    models = [row for row in results["tables"][0]["rows"] if row["kind"] == "model"]
+    assert {"GRU", "SGT", "LSTM"} <= {row["name"] for row in models}
+    scores = [row["scores"]["cider_d"][0] for row in models]
+    assert scores == sorted(scores, reverse=True)

@@ -10,6 +10,8 @@ from PIL import Image
 
 import zoo
 from support import SCENE, small_demo, tiny_recipe
+from zoo.hub.budget import Budget
+from zoo.nn.backbone import Backbone
 from zoo.training import setup
 
 
@@ -70,6 +72,13 @@ def test_a_fine_tuned_backbone_loads_with_its_statistics(tmp_path, monkeypatch, 
     monkeypatch.chdir(tmp_path)
     exec((tmp_path / "README.md").read_text().split("```python")[1].split("```")[0], {})
     assert capsys.readouterr().out.strip()
+
+
+def test_a_frozen_backbone_is_only_outlined_and_so_is_no_absurd_size():
+    with Budget(stored=0):
+        assert Backbone("vgg19", (224, 224), "vector").channels == 4096
+        with pytest.raises(zoo.ZooError, match="far more than"):
+            torch.empty(2**14, 2**14)
 
 
 @pytest.mark.parametrize("name", ["config.json", "vocab.json", "model.safetensors"])

@@ -20,6 +20,7 @@ from zoo.testing.probes import ProbeEncoder
 def failures(monkeypatch):
     """Register a class as a notebook would, and return the reason for each check that it fails."""
     monkeypatch.setattr(registry, "_scripted", {})
+    monkeypatch.setattr(zoo.testing.networks, "STEPS", 80)  # Ample for the sound decoder.
 
     def run(kind, component):
         zoo.register(kind, "mine", component)

@@ -37,7 +37,7 @@ def test_a_pin_outlives_a_new_revision(hub, files, first, monkeypatch):
 
 def test_pull_fetches_the_model_and_nothing_else(hub, files, first, cli, tmp_path):
     result = cli("pull", "lab/tiny", "--out", tmp_path / "copy")
-    assert f"lab/tiny@{first}" in result.err
+    assert result.err == f"Pin this revision as lab/tiny@{first}\n"
     assert {file.name: file.read_bytes() for file in (tmp_path / "copy").iterdir()} == files
     assert not [request for request in hub.requests if request.endswith((".py", ".bin"))]
     assert "not an empty folder" in cli("pull", "lab/tiny", "--out", tmp_path / "copy").err

@@ -105,7 +105,8 @@ def cached_steps(pair: Pair) -> None:
         context, state = pair.start(pair.features)
         tokens, expected = pair.tokens, whole
         for at in range(0, T, size):
-            pair(probes.alone(pair.features, 1), pair.tokens[:1, :1, :1])  # Another caller.
+            if at == size:  # Another caller comes between two steps.
+                pair(probes.alone(pair.features, 1), pair.tokens[:1, :1, :1])
             given = [(value, value.clone()) for value in (*context.values(), *state.values())]
             logits, state = pair.decoder(tokens[..., at : at + size], context, state)
             require(all(torch.equal(*both) for both in given), "It changed its arguments.")

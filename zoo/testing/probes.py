@@ -46,12 +46,13 @@ def alone(features: Features, row: int) -> Features:
 
 def padded(features: Features, extra: int = 2) -> Features:
     """Add padding, and fill all padding with noise."""
-    grown = {
+    grown: dict[str, Any] = {
         name: F.pad(value, (0, 0) * (value.ndim - 2) + (0, extra))
         for name, value in vars(features).items()
         if value is not None
     }
-    more = Features(**grown | {"adjacency": F.pad(grown["adjacency"], (0, extra))})
+    grown["adjacency"] = F.pad(grown["adjacency"], (0, extra))
+    more = Features(**grown)
     noise = 5 * torch.randn_like(more.tokens)
     return replace(more, tokens=torch.where(more.mask[..., None], more.tokens, noise))
 
