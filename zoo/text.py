@@ -26,10 +26,16 @@ _GAP = regex.compile(rf"(?<={_UNSPACED}) (?={_UNSPACED})")
 _TYPOGRAPHY = str.maketrans(
     {"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u00ad": None, "\u0130": "i"}
 )
+_DEBRIS = regex.compile(r"\x1b\[[\d;]*m|[\x00\x1a\x1b\ufeff]|^\u200b|\u200b$")
+
+
+def plain(text: str) -> str:
+    """Remove what exports and pasting leave unseen: colour codes, padding and odd spaces."""
+    return (text if text.isprintable() else _DEBRIS.sub("", text).replace("\xa0", " ")).strip()
 
 
 def _lowered(sentence: str) -> str:
-    return unicodedata.normalize("NFC", sentence.translate(_TYPOGRAPHY).lower())
+    return unicodedata.normalize("NFC", plain(sentence).translate(_TYPOGRAPHY).lower())
 
 
 def words(sentence: str) -> list[str]:

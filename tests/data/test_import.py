@@ -90,6 +90,8 @@ def test_every_bad_row_is_listed_and_nothing_is_written(importing):
     ("media", "sheet", "flags", "message"),
     [
         ("vidéos", "start,caption\n0,x", (), "which video is meant"),
+        ("vidéos/Case 1.mp4", "case,start,caption\nA,0,x\nB,1,y", (), "which video is meant"),
+        ("vidéos", "video,caption\nCase 1,#NAME?", (), "a spreadsheet's error"),
         ("vidéos", "video,start,note\nCase 1,0,x", (), "--column caption="),
         ("vidéos", "video,Start (ms),caption\nCase 1,2,x", (), "is 'start_(ms)' the start"),
         ("vidéos", "video,caption\nCase 1,x", ("--column", "group=Patient"), "called Patient"),
@@ -108,7 +110,7 @@ def test_what_is_ambiguous_is_refused_with_its_remedy(importing, media, sheet, f
 
 
 def test_frames_are_found_as_a_sheet_names_them_and_not_copied(imported, films):
-    sheet = "file,caption\nC:\\old\\V1\\0002.PNG,x\nv2/1,y\nframes/v3/0000.jpg,z"
+    sheet = "file,caption\nC:\\old\\V1\\0002.PNG,x\nv2/1.0,y\nframes/v3/0000.jpg,z"
     found = {
         s.references: (s.group, films.number(open_image(s.image)))
         for s in imported("frames", sheet)
@@ -146,6 +148,7 @@ def test_subtitles_beside_the_videos_are_found(cli):
     assert "left out: Case 2" in result.err
     found = [(s.group, s.time, s.references) for s in load_data("out").splits["train"]]
     assert found == [("Case 1", 1, ("One",)), ("Case 3", 2, ("Three",))]
+    assert "1 frames of Case 1" in cli("data", "import", "vidéos/Case 1.mp4", "--out", "one").err
 
 
 def test_borders_are_cut_alike_from_dark_frames_too_and_boxes_follow(imported):

@@ -43,6 +43,7 @@ def test_a_table_reads_back_however_it_is_saved(
     "text",
     [
         'id , caption\r1 , "a, b" \r',
+        'id\xa0,caption\n1\0,"\x1b[32ma,\xa0b\x1b[0m"\n\x1a',
         "sep=;\nid;caption\n1;a, b\nID;Caption\n",
         '"My" notes\n,id,caption\n0,1,"a, b"',
     ],
@@ -62,6 +63,7 @@ def test_a_typed_table(tmp_path, text):
         ("id,caption,Caption\n1,a,b", "two columns are called 'caption'"),
         ("Title\nid;note\n1;a", "column called caption. The likeliest header has: id, note"),
         ("\n", "empty"),
+        pytest.param("," * 1_000_001, "a line is over the limit", id="long"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(tmp_path, text, message):

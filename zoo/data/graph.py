@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from zoo import limits
 from zoo.errors import explain
 from zoo.files import check_version, read_json
+from zoo.text import plain
 
 FORMAT_VERSION = 1
 EXAMPLE = """{"width": 1280, "height": 1024,
@@ -23,7 +24,7 @@ Box = tuple[float, float, float, float]
 
 def canonical_label(label: str) -> str:
     """`Bipolar Forceps` and `bipolar-forceps` are `bipolar_forceps`."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", label).strip().lower())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", plain(label)).lower())
 
 
 class _Record(BaseModel):
@@ -48,7 +49,7 @@ class SceneObject(_Record):
     @field_validator("label")
     @classmethod
     def _named(cls, label: str) -> str:
-        if not label.strip():
+        if not plain(label):
             raise ValueError("the label is empty")
         return canonical_label(label)
 

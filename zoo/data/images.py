@@ -6,7 +6,7 @@ import struct
 import warnings
 from pathlib import Path
 
-import pi_heif
+import pi_heif  # type: ignore[import-untyped]
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from zoo import limits

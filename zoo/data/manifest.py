@@ -39,6 +39,7 @@ SENTENCE_NAMES: Names = {
     "caption": ("prediction", *NAMES["caption"], "reference"),
 }
 DECODED_ON_FAILURE = 2000
+_ERROR_CELL = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 # A spreadsheet would run such a cell as a formula. An apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -103,6 +104,8 @@ def checked_caption(caption: str) -> str:
         )
     if not found:
         raise ZooError("the caption is empty. Write one, or delete the row.")
+    if _ERROR_CELL.fullmatch(caption):
+        raise ZooError(f"the caption is {caption}, a spreadsheet's error. Type it again as text.")
     return caption
 
 
@@ -207,7 +210,7 @@ class _Reading:
 def inspect_manifest(path: Path) -> Inspection:
     reading = _Reading(path)
     splits: dict[str, list[Sample]] = defaultdict(list)
-    numbers, unplaced = {}, []
+    numbers, unplaced = {}, list[Sample]()
     for rows in reading.by_id():
         sample, split = reading.sample(rows)
         (splits[split] if split else unplaced).append(sample)

@@ -12,6 +12,7 @@ from zoo import limits
 from zoo.data.workbook import cell_text, read_workbook
 from zoo.errors import ZooError, listed, some
 from zoo.files import parse_json, read_lines, read_text
+from zoo.text import plain
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
@@ -24,7 +25,6 @@ Required = Collection[str | tuple[str, ...]]
 """Columns that must be there. A tuple asks for any one of its columns."""
 
 _LINE = re.compile(r"[^\r\n]+(?:\r?\n|\r)?|\r?\n|\r")
-_INVISIBLE = str.maketrans(dict.fromkeys("\ufeff\u200b\x1a"))
 # Any other unit stays in the name, so that milliseconds are never read as seconds.
 _SECONDS = re.compile(r"[(\[]\s*(s|secs?|seconds|(h+:)?m+:ss[.,\w]*)\s*[)\]]")
 
@@ -41,13 +41,9 @@ class Row:
     """The cells that are not empty, by column."""
 
 
-def _clean(cell: str) -> str:
-    return (cell if cell.isascii() and cell.isprintable() else cell.translate(_INVISIBLE)).strip()
-
-
 def column_name(header: str) -> str:
     """`Start Time (s)` is `start_time`."""
-    name = _SECONDS.sub("", unicodedata.normalize("NFC", _clean(header)).lower())
+    name = _SECONDS.sub("", unicodedata.normalize("NFC", plain(header)).lower())
     return re.sub(r"[\s_-]+", "_", name.strip(" *:#\"'"))
 
 
@@ -90,6 +86,12 @@ def read_table(
         readings = {title: iter(rows) for title, rows in read_workbook(path, sheet).items()}
     else:
         text = read_text(path)
+        _check_count(path, max(text.count("\n"), text.count("\r")))
+        if any(line.end() - line.start() > limits.LINE_CHARACTERS for line in _LINE.finditer(text)):
+            raise ZooError(
+                f"{path}: a line is over the limit of {limits.LINE_CHARACTERS:,} characters. "
+                "Give a table with a row on each line."
+            )
         readings = {separator: _lines(text, separator) for separator in SEPARATORS}
     found, nearest = [], _Header((), names)
     for title, lines in readings.items():
@@ -154,7 +156,7 @@ def _rows(
     rows, problems = [], []
     for number, line in lines:
         _check_count(path, number)
-        cells = [_clean(cell) for cell in line or ()]
+        cells = [plain(cell) for cell in line or ()]
         if line is None:
             problems.append(
                 f"{path}, row {number}: a quote is not closed where its cell ends, or the cell is "
@@ -195,7 +197,7 @@ def _records(path: Path, required: Required, names: Names) -> list[Row]:
             for name in names.keys() & header.places.keys():
                 if isinstance(values[header.places[name]], dict | list | bool):
                     raise ZooError(f"{where}: {name} must be text or a number.")
-            cells = [_clean(cell_text(value)) for value in values]
+            cells = [plain(cell_text(value)) for value in values]
             rows.append(header.row(number, cells))
     if all(header.lacks(required) for header in headers.values()):
         raise _no_header(path, next(iter(headers.values()), _Header((), names)), required, names)

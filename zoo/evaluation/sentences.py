@@ -46,7 +46,7 @@ def read_sentences(path: Path) -> dict[str, Any]:
         pairs = [(_field(r, "id", f"{path}, record {n}"), r) for n, r in enumerate(document, 1)]
     else:
         raise ZooError(f"{path}: {FORMS}")
-    sentences = defaultdict(list)
+    sentences: dict[str, list[str]] = defaultdict(list)
     for key, value in pairs:
         name = cell_text(key).strip()
         sentences[name] += _sentences(value, f"{path}, id {name}")

@@ -76,7 +76,7 @@ def _size(width: object, height: object, where: str) -> Size | None:
 
 
 def read_voc(path: Path, name: str) -> Annotation:
-    root, objects = read_xml(path), []
+    root, objects = read_xml(path), list[tuple[str, Box]]()
     if root.tag != "annotation" and root.find(".//bndbox") is None:
         raise ZooError(f"{path}: not Pascal VOC, whose root is <annotation>. Export it as such.")
     nodes = [node for node in root.iter() if node.tag in ("object", "objects")]

@@ -41,8 +41,9 @@ def _parts(name: str) -> list[str]:
 
 
 def _key(part: str) -> str:
-    """A spreadsheet turns `000045` into `45`."""
-    stem, dot, suffix = part.rpartition(".")
+    """A spreadsheet turns `000045` into `45`, or `45.0`."""
+    stem, dot, suffix = re.sub(r"^(\d+)\.0$", r"\1", part).rpartition(".")
+    part = stem + dot + suffix
     return re.sub(r"(?<!\d)0+(?=\d)", "", stem if dot + suffix in MEDIA and stem else part)
 
 

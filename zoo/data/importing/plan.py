@@ -45,8 +45,10 @@ def _read(path: Path, columns: Mapping[str, str], sheet: str | None) -> list[Row
         raise ZooError(f"--column: there is no column {column!r}. {suggest(column, COLUMNS)}")
     names = COLUMNS | {column: (header,) for column, header in columns.items()}
     try:
-        required = ("caption", ("file", "video", "start"), *columns)
-        rows = manifest.read_rows(path, list(dict.fromkeys(required)), names, sheet)
+        required = {"caption", *columns}
+        rows = manifest.read_rows(
+            path, [*sorted(required), ("file", "video", "start")], names, sheet
+        )
     except NoHeader as error:
         raise ZooError(f'{error} Or name yours, as in --column caption="Op note".') from None
     filled = {name for row in rows for name in row.cells}
@@ -82,7 +84,8 @@ class Plan:
             clock = Clock(row.cells.get(key, "") for row in found for key in ("start", "end"))
             rows += [(path, row, clock) for row in found]
         manifest.one_spelling((row for _, row, _ in rows), "group")
-        self._alone = len({path for path, _, _ in rows}) == 1
+        # Rows that name no video are of the only one, unless they tell of several cases.
+        self._alone = len({(path, row.cells.get("group")) for path, row, _ in rows}) == 1
         for path, row, clock in rows:
             unit = "line" if path.suffix.lower() in subtitles.SUFFIXES else "row"
             where = f"{path}, {unit} {row.number}"
@@ -93,7 +96,10 @@ class Plan:
         if problems:
             raise ZooError(listed(problems))
         if not self.shots:
-            raise ZooError(f"{some(paths)}: no captions. Give a table or subtitles as --captions.")
+            raise ZooError(
+                f"{some(paths) or self._media.root}: no captions. Give a table or subtitles as "
+                "--captions."
+            )
         used = {shot.source for shot in self.shots.values()}
         if idle := [
             self._media.name(r) for r in self._media.recordings if is_video(r) and r not in used
@@ -108,6 +114,7 @@ class Plan:
         split = split_named(cells["split"]) if "split" in cells else None
         start, end = (clock.seconds(cells[k]) if k in cells else None for k in ("start", "end"))
         source = self._source(path, cells)
+        group: str | None
         if source.is_dir() or is_video(source):
             moments, group = list(self._moments(source, start, end)), self._media.name(source)
             if not moments:
@@ -135,7 +142,9 @@ class Plan:
                 if beside.exists() and (file := absolute(beside)).is_relative_to(media.root):
                     return file
                 raise
-        if "file" in cells and not ("video" in cells and "start" in cells):
+        # Beside a time, a bare number in a `frame` column names no video.
+        timed = "start" in cells and ("video" in cells or cells.get("file", "").isdigit())
+        if "file" in cells and not timed:
             return media.find_file(f"{cells.get('video', '')}/{cells['file']}".lstrip("/"))
         if not media.recordings:
             raise ZooError(
@@ -152,7 +161,8 @@ class Plan:
             except NotFound:
                 continue
         raise ZooError(
-            "which video is meant? Name this file as its video, or give the table a video column."
+            "which video is meant? Name this file as its video, or give the table a video column "
+            "(--column video=HEADER)."
         )
 
     def _moments(

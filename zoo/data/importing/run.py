@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from zoo.data import graph
+from zoo.data.importing import subtitles
 from zoo.data.importing.boxes import Annotation, read_boxes
 from zoo.data.importing.media import Media, is_video
 from zoo.data.importing.names import Finder, NotFound
@@ -24,13 +25,7 @@ def import_data(paths: Sequence[Path], out: Path, options: Options) -> list[dict
         raise ZooError("--out is the working folder. Choose a new one, such as --out data.")
     media = Media(paths, options.fps)
     plan = Plan(media, options.every)
-    beside = [path for path in paths if path.is_dir()] + [
-        file
-        for path in paths
-        for file in (path.with_suffix(suffix) for suffix in (".srt", ".vtt") if path.is_file())
-        if file.exists()
-    ]
-    plan.read(options.captions or beside, options.columns, options.sheet)
+    plan.read(options.captions or _subtitles_beside(paths), options.columns, options.sheet)
     shots = _named(media, list(plan.shots.values()))
     assign_splits(shots, options)
     annotations = _annotations(media, shots, options) if options.boxes else None
@@ -38,6 +33,16 @@ def import_data(paths: Sequence[Path], out: Path, options: Options) -> list[dict
         rows = write_shots(shots, annotations, options, folder, out.resolve())
         write_manifest(folder / "manifest.csv", rows)
     return rows
+
+
+def _subtitles_beside(paths: Sequence[Path]) -> list[Path]:
+    found = [path for path in paths if path.is_dir()]
+    for path in set(paths) - set(found):
+        alike = (
+            f for f in path.parent.iterdir() if f.name.lower().startswith(f"{path.stem.lower()}.")
+        )
+        found += [file for file in alike if file.suffix.lower() in subtitles.SUFFIXES]
+    return found
 
 
 def _named(media: Media, shots: list[Shot]) -> dict[str, Shot]:

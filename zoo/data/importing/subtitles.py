@@ -8,6 +8,7 @@ from zoo import limits
 from zoo.data.table import Row
 from zoo.errors import ZooError, listed
 from zoo.files import read_lines
+from zoo.text import plain
 
 SUFFIXES = (".srt", ".vtt")
 
@@ -21,7 +22,7 @@ _MARKUP = re.compile(
 
 def read_subtitles(path: Path) -> list[Row]:
     """Return a row for each cue that has text, numbered by the line of its times."""
-    lines = [line for _, line in read_lines(path, limits.SMALL_FILE_BYTES)]
+    lines = [plain(line) for _, line in read_lines(path, limits.SMALL_FILE_BYTES)]
     cues: list[tuple[int, str, str, list[str]]] = []
     problems, skipping, vtt = [], False, path.suffix.lower() == ".vtt"
     for index, line in enumerate(lines):
