@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from zoo.data.graph import SceneGraph
     from zoo.evaluation.evaluate import evaluate
     from zoo.evaluation.scoring import Scores, score
+    from zoo.leaderboard.run import benchmark
     from zoo.loading import load
     from zoo.training.run import train
 
@@ -25,6 +26,7 @@ __all__ = [
     "ZooError",
     "ZooWarning",
     "__version__",
+    "benchmark",
     "evaluate",
     "hookimpl",
     "list_models",
@@ -40,6 +42,7 @@ _LAZY = {
     "Captioner": "zoo.captioner",
     "SceneGraph": "zoo.data.graph",
     "Scores": "zoo.evaluation.scoring",
+    "benchmark": "zoo.leaderboard.run",
     "evaluate": "zoo.evaluation.evaluate",
     "load": "zoo.loading",
     "score": "zoo.evaluation.scoring",

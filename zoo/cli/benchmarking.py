@@ -1,5 +1,121 @@
 """`zoo benchmark`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Option
+
+import zoo
+from zoo.cli import scoring, shared
+from zoo.progress import note
 
 commands = typer.Typer()
+
+
+def _outside(arguments: list[str]) -> dict[str, Path]:
+    files = {}
+    for argument in arguments:
+        name, equals, file = argument.rpartition("=")
+        if not equals or Path(argument).is_file():
+            name, file = Path(argument).stem, argument
+        if name in files:
+            raise zoo.ZooError(f"--predictions: two files are named {name!r}. Write NAME=FILE.")
+        files[name] = Path(file)
+    return files
+
+
+def _pair(argument: str) -> tuple[str, str]:
+    first, versus, second = argument.partition(" vs ")
+    if not versus:
+        raise zoo.ZooError(f'--compare {argument}: write two rows\' names, as "ONE vs OTHER".')
+    return first.strip(), second.strip()
+
+
+@commands.command()
+def benchmark(
+    recipes: Annotated[
+        list[str] | None, typer.Argument(help="Recipes, or with --pretrained models.")
+    ] = None,
+    everything: Annotated[bool, Option("--all", help="Every registered model.")] = False,
+    data: Annotated[
+        list[str] | None, Option(help="May repeat. Default: what `zoo data get` has stored.")
+    ] = None,
+    out: Annotated[Path, Option(help="Runs and tables. Reuse it to resume.")] = Path(
+        "runs/benchmark"
+    ),
+    track: Annotated[list[str] | None, Option(help="image, boxes or links. May repeat.")] = None,
+    seeds: Annotated[int, Option(min=1, help="Runs of each recipe.")] = 3,
+    overrides: shared.Set = None,
+    pretrained: Annotated[
+        bool, Option("--pretrained", help="Score trained weights, and train nothing.")
+    ] = False,
+    experiment: Annotated[
+        str | None, Option(help="A name from `zoo list experiments`, or a TOML file.")
+    ] = None,
+    sweep: Annotated[str | None, Option(metavar="KEY=A,B,C", help="A row for each value.")] = None,
+    folds: Annotated[int | None, Option(min=2, help="Cross-validate over all splits.")] = None,
+    fold_by: Annotated[str | None, Option(help="group (the default), or sample.")] = None,
+    split: Annotated[str, Option(help="test, or val to choose settings.")] = "test",
+    predictions: Annotated[
+        list[str] | None, Option(metavar="NAME=FILE", help="Add outside predictions as a row.")
+    ] = None,
+    compare: Annotated[
+        list[str] | None, Option(metavar='"ONE vs OTHER"', help="Add a paired comparison.")
+    ] = None,
+    metrics: scoring.Metrics = None,
+    rank_by: Annotated[str | None, Option(help="The score that ranks, such as triplet_f1.")] = None,
+    tokeniser: scoring.Tokeniser = "zoo",
+    lexicon: scoring.Lexicon = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Runs at once. Default: one for each core of a CPU.")
+    ] = None,
+    device: shared.Device = "auto",
+    precision: shared.Precision = "auto",
+    export: Annotated[
+        Path | None, Option(help="Also write the tables here, with no sentence or picture.")
+    ] = None,
+    as_json: shared.AsJson = False,
+) -> None:
+    """Train and score models side by side, with floors and intervals."""
+    if not (recipes or everything or pretrained or experiment or predictions):
+        raise zoo.ZooError(
+            "Name recipes, or give --all, --pretrained, --experiment or --predictions."
+        )
+    from zoo.leaderboard import grids
+
+    results = zoo.benchmark(
+        recipes or (),
+        out=out,
+        data=data or (),
+        tracks=[name.strip() for names in track or () for name in names.split(",")],
+        seeds=seeds,
+        overrides=overrides or (),
+        pretrained=pretrained,
+        experiment=experiment,
+        sweep=sweep,
+        folds=folds,
+        fold_by=fold_by,
+        split=split,
+        predictions=_outside(predictions or []),
+        compare=[_pair(argument) for argument in compare or ()],
+        metrics=metrics,
+        rank_by=rank_by,
+        tokeniser=tokeniser,
+        lexicon=lexicon,
+        everything=everything or (pretrained and not recipes),
+        jobs=jobs,
+        device=device,
+        precision=precision,
+        export=export,
+    )
+    if as_json:
+        shared.print_json(results.scores_only().model_dump(mode="json"))
+    else:
+        for grid in grids.all_grids(results):
+            print(f"{grid.title}\n")
+            shared.print_table(grid.header, grid.rows)
+            print("", *grid.notes, "", sep="\n")
+        print(*grids.closing_notes(results), sep="\n")
+    place = out / (Path(experiment).stem if experiment else "")
+    note(f"Wrote {place / 'results.html'}, and beside it .json, .md, .csv and .tex.")

@@ -10,6 +10,7 @@ from PIL.Image import Image
 
 from zoo.data.graph import SceneGraph
 from zoo.errors import ZooError, suggest
+from zoo.files import cache_folder
 
 Track = Literal["image", "boxes", "links"]
 
@@ -47,11 +48,26 @@ class Data:
         return self.splits[name]
 
 
+@dataclass(frozen=True)
+class Download:
+    """Files that anyone may fetch, with `zoo data get`."""
+
+    name: str
+    terms: str
+    files: Mapping[str, tuple[str, str]]
+    """Each file's name, with its address and its SHA-256."""
+
+    @property
+    def folder(self) -> Path:
+        return cache_folder() / "data" / self.name
+
+
 class Dataset(ABC):
     """Reads one layout of files."""
 
     layout: ClassVar[str] = ""
     """How to get the data and which files are expected. Shown when they are absent."""
+    download: ClassVar[Download | None] = None
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:
@@ -63,4 +79,7 @@ class Dataset(ABC):
 
     def default_path(self) -> Path | None:
         """Return the folder that the data set's bare name stands for, if it is ready."""
+        stored = self.download
+        if stored and all((stored.folder / name).is_file() for name in stored.files):
+            return stored.folder
         return None

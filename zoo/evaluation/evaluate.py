@@ -125,11 +125,11 @@ def evaluate(
     predictions = predict(captioner, samples, options, team, batch_size)
     references = {sample.id: sample.references for sample in samples}
     trained_with = captioner.config.about.lexicon
-    words = (
-        lexicon or loaded.lexicon or (trained_with in registry.names("lexicon") and trained_with)
-    )
+    lexicon = lexicon or loaded.lexicon
+    if not lexicon and trained_with in registry.names("lexicon"):
+        lexicon = trained_with
     scored = functools.partial(
-        score, references=references, metrics=metrics, tokeniser=tokeniser, lexicon=words or None
+        score, references=references, metrics=metrics, tokeniser=tokeniser, lexicon=lexicon
     )
 
     def work() -> Scores:

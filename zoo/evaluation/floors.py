@@ -14,6 +14,8 @@ from zoo.text import words
 
 COMMONEST, NEAREST = "Commonest caption", "Nearest training sample"
 LINEAR, SHUFFLED = "Linear classifier", "Shuffled inputs"
+STANDARDISED = "Standardised linear classifier"
+NAMES = (COMMONEST, NEAREST, LINEAR, STANDARDISED, SHUFFLED)
 MOST_CLASSES = 2000
 
 Predictions = dict[str, str]
@@ -67,22 +69,25 @@ def floor_predictions(
     samples, training = data.split(split), list(data.splits.get("train", ()))
     training += data.splits.get("val", ()) if split == "test" else ()
     if not training:
-        return {}, dict.fromkeys((COMMONEST, NEAREST, LINEAR), "The data has no training split.")
+        return {}, dict.fromkeys(NAMES[:-1], "The data has no training split.")
     counts = Counter(sentence for sample in training for sentence in _sentences(sample))
     said = {COMMONEST: [counts.most_common(1)[0][0]] * len(samples)}
     missing = {}
     try:
         known, asked = describe(training, samples, track, features)
     except ZooError as error:
-        missing = dict.fromkeys((NEAREST, LINEAR), str(error))
+        missing = dict.fromkeys((NEAREST, LINEAR, STANDARDISED), str(error))
     else:
         said[NEAREST] = _nearest(training, known, asked)
         if len(counts) > MOST_CLASSES:
-            missing[LINEAR] = (
+            missing[LINEAR] = missing[STANDARDISED] = (
                 f"{len(counts):,} distinct training sentences are too many to treat as classes "
                 f"(the limit is {MOST_CLASSES:,})."
             )
         else:
+            # Either scaling can be much the stronger, and a floor must not be the weaker.
+            mean, scale = known.mean(0), np.where(known.std(0) > 1e-9, known.std(0), np.inf)
             said[LINEAR] = _linear(training, known, asked)
+            said[STANDARDISED] = _linear(training, (known - mean) / scale, (asked - mean) / scale)
     ids = [sample.id for sample in samples]
     return {name: dict(zip(ids, texts, strict=True)) for name, texts in said.items()}, missing

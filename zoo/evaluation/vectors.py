@@ -21,7 +21,7 @@ BATCH_SIZE = 16
 
 
 def _objects(sample: Sample, track: Track) -> dict[tuple[str, int], list[float]]:
-    """Give presence, box and link by (class, which of that class from the left)."""
+    """Give presence, centre, size and link by (class, which of that class from the left)."""
     graph = sample.graph
     if graph is None:
         raise ZooError(f"{sample.id} has no scene graph.")
@@ -29,7 +29,9 @@ def _objects(sample: Sample, track: Track) -> dict[tuple[str, int], list[float]]
     boxes, slots, seen = graph.unit_boxes(), {}, Counter[str]()
     for index in sorted(range(len(boxes)), key=boxes.__getitem__):
         label = graph.objects[index].label
-        slots[label, seen[label]] = [1.0, *boxes[index], float(index in linked)]
+        x0, y0, x1, y1 = boxes[index]
+        place = [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
+        slots[label, seen[label]] = [1.0, *place, float(index in linked)]
         seen[label] += 1
     return slots
 

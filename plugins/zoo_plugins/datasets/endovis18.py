@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo.data.graph import SceneGraph, canonical_label, parse_graph
-from zoo.data.sample import Data, Dataset, Sample, Track
+from zoo.data.sample import Data, Dataset, Download, Sample, Track
 from zoo.data.xml import read_xml
 from zoo.errors import ZooError
 from zoo.files import read_json
@@ -36,6 +36,27 @@ LINKS_FROM_CAPTIONS = (
     "The links were read off the reference captions (an instrument is linked if its caption names "
     "it), so they give away part of the answer. Do not compare these scores with other tracks'."
 )
+_GITHUB = "https://raw.githubusercontent.com"
+_SGT = f"{_GITHUB}/ccccchenllll/SGT_master/f88a11864441d609a711f33dc3e0bb8e7aaa222e"
+_TOOLS = f"{_GITHUB}/mobarakol/tool_detection/5bb751474637817665829eae6b9c943163dab8e4"
+FILES = {
+    "captions_train.json": (
+        f"{_SGT}/annotations/annotations/captions_train.json",
+        "d505cb331f3a94f92e2177a58db6ef73bdb46351e575e497372eef5e27ec40e0",
+    ),
+    "captions_val.json": (
+        f"{_SGT}/annotations/annotations/captions_val.json",
+        "f19bfc12c60680758e0d39825c999987f9e69ba2f245121df2339a9e9c91bd11",
+    ),
+    "train_dataset.json": (
+        f"{_TOOLS}/dataset/processed/json/train_dataset.json",
+        "71b5a6fbe8bd82c3cc5410ddd263f4539b9a9a98b552ffbdb0f5832699730fdb",
+    ),
+    "val_dataset.json": (
+        f"{_TOOLS}/dataset/processed/json/val_dataset.json",
+        "8d403046c4580109109a41199387c2a702a9e01ef63a41f36d17d98a9200880c",
+    ),
+}
 
 Frame = tuple[str, str]
 """Such as ("seq_2", "frame045")."""
@@ -104,6 +125,7 @@ class EndoVis18(Dataset):
         "at endovissub2018-roboticscenesegmentation.grand-challenge.org; put them beside those "
         "files as seq_N/left_frames/frameNNN.png, with any seq_N/xml/frameNNN.xml."
     )
+    download = Download("endovis18", ABOUT, FILES)
 
     def recognises(self, path: Path) -> bool:
         return (path / CAPTIONS["train"]).is_file() or any(path.glob("seq_*/xml*"))

@@ -1,0 +1,94 @@
+"""The data of each table: one track of one data set, whole or in folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from zoo.data.sample import Data, Sample, Track
+from zoo.data.sources import load_data
+from zoo.data.splits import group_of, hold_out, shuffled_groups
+from zoo.errors import ZooError, warn
+from zoo.files import digest
+from zoo.leaderboard.experiment import Experiment
+
+AT_RANDOM = (
+    "Folds were drawn by sample, so neighbouring frames lie on both sides and scores are "
+    "inflated. Use them only to compare with papers."
+)
+NEEDS = {"image": "images", "boxes": "scene graphs", "links": "scene graphs with relations"}
+
+
+@dataclass(eq=False)
+class Board:
+    track: Track
+    split: str
+    """What is scored, in words."""
+    folds: Sequence[Data]
+    """One, unless it is cross-validated. Each fold's `test` split is scored."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def data(self) -> Data:
+        return self.folds[0]
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for fold in self.folds for sample in fold.split("test")]
+
+    def __str__(self) -> str:
+        return f"{self.data.name}, {self.track} track"
+
+
+def _shows(sample: Sample, track: Track) -> bool:
+    if track == "image":
+        return sample.image is not None or sample.features is not None
+    return sample.graph is not None and (track == "boxes" or sample.graph.relations is not None)
+
+
+def cross_validation(data: Data, count: int, by: str) -> list[Data]:
+    """Pool the splits, and test each sample in exactly one fold."""
+    samples = [sample for split in data.splits.values() for sample in split]
+    unit = group_of if by == "group" else lambda sample: sample.id
+    units = shuffled_groups(samples) if by == "group" else sorted(map(unit, samples), key=digest)
+    if count > len(units):
+        raise ZooError(f"{data.name} has {len(units)} {by}s, too few for --folds {count}.")
+    place = {name: index % count for index, name in enumerate(units)}
+    return [
+        replace(
+            data,
+            splits={
+                "train": [sample for sample in samples if place[unit(sample)] != fold],
+                "test": [sample for sample in samples if place[unit(sample)] == fold],
+            },
+        )
+        for fold in range(count)
+    ]
+
+
+def _validation_as_test(data: Data) -> Data:
+    train, val = data.split("train"), data.splits.get("val")
+    if not val:
+        train, val = hold_out(train, 0.25)
+    return replace(data, splits={"train": train, "test": val})
+
+
+def make_board(
+    source: str | Path | Data, track: Track, split: str, experiment: Experiment
+) -> Board | str:
+    """Return the board, or the reason that the data cannot serve this track."""
+    data = load_data(source, track)
+    if not any(_shows(sample, track) for samples in data.splits.values() for sample in samples):
+        return f"{data.name}, {track} track: the data has no {NEEDS[track]}."
+    if split == "val":
+        data = _validation_as_test(data)
+    notes = list(data.caveats)
+    if experiment.folds is None:
+        data.split("test")
+        return Board(track, f"{split} split", [data], notes)
+    if experiment.fold_by == "sample":
+        warn(AT_RANDOM)
+        notes.append(AT_RANDOM)
+    pooled = "All splits" if split == "test" else "The training and validation splits"
+    notes.append(f"{pooled} were pooled, and all folds' predictions are scored together.")
+    folds = cross_validation(data, experiment.folds, experiment.fold_by)
+    return Board(track, f"{experiment.folds} folds by {experiment.fold_by}", folds, notes)

@@ -1,0 +1,119 @@
+"""Writing results as JSON, Markdown, CSV, LaTeX and HTML. Users' text stays text in each."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from zoo.files import write_json, write_text
+from zoo.leaderboard import grids, plots
+from zoo.leaderboard.results import Results
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "±": r"$\pm$",
+        grids.MARK: r"$\dagger$",
+    }
+)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def markdown(results: Results) -> str:
+    def text(value: str) -> str:
+        return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value))
+
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(text, cells))} |"
+
+    blocks = []
+    for grid in grids.all_grids(results):
+        rule = "|---" * len(grid.header) + "|"
+        blocks += [
+            f"### {text(grid.title)}",
+            "\n".join([line(grid.header), rule, *map(line, grid.rows)]),
+            "\n".join(f"- {text(note)}" for note in grid.notes),
+        ]
+    blocks += map(text, grids.closing_notes(results))
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def latex(results: Results) -> str:
+    def text(value: str) -> str:
+        return _one_line(value).translate(_LATEX)
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(text, cells)) + r" \\"
+
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for grid in grids.all_grids(results):
+        lines += [
+            "",
+            r"\begin{table*}",
+            r"\centering\scriptsize",
+            rf"\caption{{{text(' '.join([f'{grid.title}.', *grid.notes]))}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
+            *(r"\toprule", line(grid.header), r"\midrule", *map(line, grid.rows), r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table*}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _not_a_formula(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
+
+
+def spreadsheet(results: Results) -> str:
+    """Return a line for each row of each table, with every score at full precision."""
+    records = []
+    for table in results.tables:
+        for row in table.rows:
+            record = table.model_dump(include={"data", "track", "split", "synthetic"})
+            record |= row.model_dump(
+                include={"name", "kind", "beats_floors", "parameters", "latency_ms", "signature"}
+            )
+            record |= {"seeds": len(row.seeds), "notes": " ".join([row.note, *table.notes]).strip()}
+            for key in row.scores:
+                low, high = row.intervals.get(key, (None, None))
+                record |= {key: row.mean(key), f"{key}_sd": row.spread(key)}
+                record |= {f"{key}_low": low, f"{key}_high": high}
+            records.append({key: _not_a_formula(cell) for key, cell in record.items()})
+    content = io.StringIO()
+    header = list(dict.fromkeys(key for record in records for key in record))
+    writer = csv.DictWriter(content, header, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(records)
+    return content.getvalue()
+
+
+def page(results: Results) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("zoo.leaderboard"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(results=results, grids=grids, plots=plots)
+
+
+def write_results(results: Results, folder: Path) -> None:
+    write_json(folder / "results.json", results.model_dump(mode="json"))
+    for suffix, write in {"md": markdown, "csv": spreadsheet, "tex": latex, "html": page}.items():
+        write_text(folder / f"results.{suffix}", write(results))

@@ -1,0 +1,137 @@
+"""Which recipes or trained models make the rows of a table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from zoo import folder, registry
+from zoo.config import About
+from zoo.data.sample import Track
+from zoo.errors import ZooError, some
+from zoo.leaderboard.boards import Board
+from zoo.leaderboard.experiment import Variant
+from zoo.loading import locate
+from zoo.recipe import Component, Overrides, Recipe, load_recipe
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A recipe to train. It gives a row after XE, and another after SCST."""
+
+    title: str
+    variant: Variant
+    recipe: Recipe
+
+    def name(self, suffix: str) -> str:
+        return self.title + (f" ({self.variant.label})" if self.variant.label else "") + suffix
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """Return each row's suffix, with the place of the phase that it ends with."""
+        stages, suffix = {}, ""
+        for index, phase in enumerate(self.recipe.phase):
+            if phase.epochs:
+                suffix = " + SCST" if phase.objective == "scst" else suffix
+                stages[suffix] = index
+        return stages
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str
+    path: Path
+    about: About
+
+
+def _feature(recipe: Recipe) -> Any:
+    return registry.find("feature", recipe.feature.name).load()
+
+
+def track_of(recipe: Recipe) -> Track:
+    track: Track = _feature(recipe).track
+    return track
+
+
+def _title(recipe: Recipe) -> str:
+    return recipe.title or recipe.name
+
+
+def registered_recipes(failed: list[str]) -> list[Recipe]:
+    recipes = []
+    for name in registry.names("recipe"):
+        try:
+            if (recipe := load_recipe(name)).benchmark:
+                track_of(recipe)
+                recipes.append(recipe)
+        except ZooError as error:
+            failed.append(f"{name} failed: {error}")
+    return recipes
+
+
+def recipes_on(board: Board, recipes: Sequence[Recipe], skipped: list[str]) -> list[Recipe]:
+    """Take the track's own recipes. A model with none swaps its feature for the track's."""
+    chosen = [recipe for recipe in recipes if track_of(recipe) == board.track]
+    for recipe in recipes:
+        sibling = _feature(recipe).siblings.get(board.track)
+        if sibling and _title(recipe) not in map(_title, chosen):
+            feature = Component(name=sibling, **recipe.feature.options)
+            chosen.append(recipe.model_copy(update={"feature": feature}))
+    if absent := sorted(set(map(_title, recipes)) - set(map(_title, chosen))):
+        skipped.append(f"{board}: no recipe on this track for {some(absent, 30)}.")
+    return chosen
+
+
+def _applicable(recipe: Recipe, overrides: Overrides) -> Overrides:
+    """Leave out `scst.` changes where there is no such phase, so that one --set serves all."""
+    absent = tuple({"xe.", "scst."} - {f"{phase.objective}." for phase in recipe.phase})
+    if isinstance(overrides, Sequence):
+        return [text for text in overrides if not text.startswith(absent)]
+    return {key: value for key, value in overrides.items() if not key.startswith(absent)}
+
+
+def entrants(
+    recipe: Recipe, among: Sequence[Recipe], variants: Sequence[Variant], overrides: Overrides
+) -> list[Entrant]:
+    shared = Counter(map(_title, among))[_title(recipe)] > 1
+    title = f"{_title(recipe)} [{recipe.name}]" if shared else _title(recipe)
+    base, found = load_recipe(recipe, _applicable(recipe, overrides)), []
+    for variant in variants:
+        changed = load_recipe(base, variant.changes)
+        if track_of(changed) != track_of(recipe):
+            raise ZooError(f"{recipe.name}: a change must keep the track. Choose it with --track.")
+        # With every default spelled out, experiments that share a setting share its runs.
+        parts = {k: getattr(changed, k).with_defaults(k) for k in ("encoder", "decoder")}
+        found.append(Entrant(title, variant, changed.model_copy(update=parts)))
+    return found
+
+
+def trained_model(source: str | Path) -> Trained:
+    path = locate(source)
+    named = source in registry.list_models()
+    return Trained(
+        str(source) if named else path.resolve().name, path, folder.read_config(path).about
+    )
+
+
+def models_for(board: Board, models: Sequence[Trained], skipped: list[str]) -> list[Trained]:
+    """Take the models of this data set. If it has none, try those of the same procedure."""
+    here = [model for model in models if model.about.track == board.track]
+    if any(model.about.data == board.data.name for model in models):
+        chosen = [model for model in here if model.about.data == board.data.name]
+    else:
+        chosen = [model for model in here if board.data.lexicon in (None, model.about.lexicon)]
+    if others := [model.name for model in here if model not in chosen]:
+        skipped.append(f"{board}: trained on other data: {some(others, 30)}.")
+    return chosen
+
+
+def registered_models(failed: list[str]) -> list[Trained]:
+    models = []
+    for name in registry.list_models():
+        try:
+            models.append(trained_model(name))
+        except ZooError as error:
+            failed.append(f"{name} failed: {error}")
+    return models

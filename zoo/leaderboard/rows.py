@@ -1,0 +1,122 @@
+"""Each row's sentences and costs, before scoring: from runs, weights, files and floors."""
+
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from zoo.captioner import Captioner
+from zoo.data.sample import Sample
+from zoo.errors import ZooError
+from zoo.evaluation.floors import floor_predictions
+from zoo.evaluation.scoring import align
+from zoo.evaluation.sentences import read_sentences
+from zoo.interfaces import Feature
+from zoo.leaderboard.boards import Board
+from zoo.leaderboard.jobs import Job, outcome_of
+from zoo.leaderboard.plan import Entrant, Trained
+from zoo.leaderboard.results import Row
+from zoo.loading import load
+
+TIMED_SAMPLES = 15
+
+
+def _costs(model: Captioner, samples: Sequence[Sample]) -> dict[str, Any]:
+    """Count all parameters, and time one sample at a time from its files, with no cache."""
+    seconds = []
+    for sample in [samples[0], *samples[:: -(-len(samples) // TIMED_SAMPLES)]]:
+        began = time.perf_counter()
+        model.caption([sample])
+        seconds.append(time.perf_counter() - began)
+    return {
+        "parameters": sum(parameter.numel() for parameter in model.network.parameters()),
+        "latency_ms": round(1000 * median(seconds[1:]), 1),
+    }
+
+
+def trained_rows(
+    entrant: Entrant, runs: Mapping[int, Sequence[Job]], features: list[Feature]
+) -> list[Row]:
+    """`runs` holds each seed's folds. A seed counts if all of them finished."""
+    whole = {seed: jobs for seed, jobs in runs.items() if all(job.finished for job in jobs)}
+    if not whole:
+        return []
+    rows, first = [], next(iter(whole.values()))[0]
+    for suffix, phase in entrant.stages.items():
+        seeds = [[job.outcome(phase) for job in jobs] for jobs in whole.values()]
+        epochs = [fold["epochs"] for folds in seeds for fold in folds]
+        notes = []
+        if suffix and 0 in epochs:
+            notes.append(
+                f"Validation kept 0 SCST epochs in {epochs.count(0)} of {len(epochs)} runs, "
+                "whose weights are those after XE."
+            )
+        if len(whole) < len(runs):
+            notes.append(f"Only {len(whole)} of {len(runs)} seeds finished.")
+        model = load(first.model_folder(phase), device=first.device, precision=first.precision)
+        features.append(model.network.feature)
+        said = ({k: v for fold in folds for k, v in fold["predictions"].items()} for folds in seeds)
+        row = Row(
+            name=entrant.name(suffix),
+            recipe=entrant.recipe.name,
+            seeds=tuple(whole),
+            predictions=tuple(said),
+            decoding=seeds[0][0]["decoding"],
+            note=" ".join(notes),
+            point=entrant.variant.point(entrant.title + suffix),
+            **_costs(model, first.data.split("test")),
+        )
+        rows.append(row)
+    return rows
+
+
+def pretrained_row(
+    trained: Trained, board: Board, features: list[Feature], device: str, precision: str
+) -> Row:
+    model, about = load(trained.path, device=device, precision=precision), trained.about
+    outcome = outcome_of(model, board.samples)
+    features.append(model.network.feature)
+    return Row(
+        name=trained.name,
+        recipe=about.name,
+        seeds=(about.seed,),
+        predictions=(outcome["predictions"],),
+        decoding=outcome["decoding"],
+        note="" if about.data == board.data.name else f"Trained on {about.data}.",
+        **_costs(model, board.samples),
+    )
+
+
+def outside_row(name: str, file: Path, boards: Sequence[Board]) -> tuple[Board, Row]:
+    """Return someone else's predictions, with the board whose ids they have."""
+    said = read_sentences(file)
+    overlap = {board: len(said.keys() & {s.id for s in board.samples}) for board in boards}
+    board, *others = (board for board in boards if overlap[board] == max(overlap.values()))
+    try:
+        sentences, _ = align(said, {sample.id: sample.references for sample in board.samples})
+    except ZooError as error:
+        raise ZooError(f"{file} against {board.data.name}: {error}") from None
+    if others:
+        raise ZooError(
+            f"{file} fits several tables ({'; '.join(map(str, (board, *others)))}). "
+            "Say what its model was given, with one --track."
+        )
+    note = "Outside predictions: what the model saw and was trained on is not checked."
+    return board, Row(name=name, kind="outside", predictions=(sentences,), note=note)
+
+
+def floor_rows(board: Board, features: Sequence[Feature], skipped: list[str]) -> list[Row]:
+    joined: dict[str, dict[str, str]] = {}
+    missing: dict[str, str] = {}
+    for fold in board.folds:
+        said, reasons = floor_predictions(fold, "test", board.track, features)
+        missing |= reasons
+        for name, sentences in said.items():
+            joined.setdefault(name, {}).update(sentences)
+    skipped += [f"{board}: {name}: {reason}" for name, reason in missing.items()]
+    return [
+        Row(name=name, kind="floor", predictions=(sentences,))
+        for name, sentences in joined.items()
+        if name not in missing
+    ]
