@@ -1,5 +1,8 @@
 """`zoo benchmark`."""
 
+import shutil
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +11,6 @@ from typer import Option
 
 import zoo
 from zoo.cli import scoring, shared
-from zoo.progress import note
 
 commands = typer.Typer()
 
@@ -30,6 +32,20 @@ def _pair(argument: str) -> tuple[str, str]:
     if not versus:
         raise zoo.ZooError(f'--compare {argument}: write two rows\' names, as "ONE vs OTHER".')
     return first.strip(), second.strip()
+
+
+def _print_in_parts(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Continue a table that is wider than the terminal below, with its first column again."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    widths = [max(map(len, column)) + 3 for column in zip(header, *rows, strict=True)]
+    parts = [[0]]
+    for index in range(1, len(header)):
+        if len(parts[-1]) > 1 and sum(widths[i] for i in (*parts[-1], index)) > room:
+            parts.append([0])
+        parts[-1].append(index)
+    for part in parts:
+        shared.print_table([header[i] for i in part], ([row[i] for i in part] for row in rows))
+        print()
 
 
 @commands.command()
@@ -114,8 +130,6 @@ def benchmark(
     else:
         for grid in grids.all_grids(results):
             print(f"{grid.title}\n")
-            shared.print_table(grid.header, grid.rows)
-            print("", *grid.notes, "", sep="\n")
+            _print_in_parts(grid.header, grid.rows)
+            print(*grid.notes, "", sep="\n")
         print(*grids.closing_notes(results), sep="\n")
-    place = out / (Path(experiment).stem if experiment else "")
-    note(f"Wrote {place / 'results.html'}, and beside it .json, .md, .csv and .tex.")

@@ -165,7 +165,8 @@ def score(
         warn(f"{len(empty)} predictions are empty, and are scored so: {some(empty)}.")
     sentences, *truths = tokenised([list(said.values()), *wanted], tokeniser)
     values: dict[str, float] = {}
-    unavailable, statistics = {}, {}
+    unavailable: dict[str, str] = {}
+    statistics = {}
     for name, metric in chosen.items():
         try:
             metric.check()

@@ -1,5 +1,6 @@
 """What a benchmark found, as `results.json` holds it."""
 
+import re
 from statistics import fmean, stdev
 from typing import Literal
 
@@ -11,6 +12,10 @@ from zoo.recipe import Record
 from zoo.version import __version__
 
 FORMAT_VERSION = 1
+
+
+def _without_paths(messages: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(re.sub(r"(?<![\w:/])(/|[A-Z]:\\)\S+", "PATH", message) for message in messages)
 
 
 class Point(Record):
@@ -126,15 +131,17 @@ class Results(Record):
     published: tuple[Published, ...] = ()
 
     def scores_only(self) -> "Results":
-        """Drop every sentence and picture, and the error messages, which may hold local paths."""
+        """Drop every sentence and picture, the failures' messages, and local paths."""
         tables = tuple(
             table.model_copy(
                 update={
                     "rows": tuple(row.model_copy(update={"predictions": ()}) for row in table.rows),
                     "cases": (),
+                    "notes": _without_paths(table.notes),
                 }
             )
             for table in self.tables
         )
         failed = tuple(reason.partition(" failed: ")[0] + " failed." for reason in self.failed)
-        return self.model_copy(update={"tables": tables, "failed": failed})
+        skipped = _without_paths(self.skipped)
+        return self.model_copy(update={"tables": tables, "failed": failed, "skipped": skipped})

@@ -268,7 +268,9 @@ def benchmark(
         published=published_for({table.data for table in tables}),
     )
     # Experiments share the runs in `out`, and keep their tables apart.
-    write_results(results, Path(out) / (Path(experiment).stem if experiment else ""))
+    folder = Path(out, Path(experiment).stem if experiment else "pretrained" * pretrained)
+    write_results(results, folder)
+    note(f"Wrote {folder / 'results.html'}, and beside it .json, .md, .csv and .tex.")
     if export:
         write_results(results.scores_only(), Path(export))
     return results

@@ -1,0 +1,99 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import zoo
+from zoo import folder, registry
+from zoo.data.sample import Data, Sample
+from zoo.data.sources import load_data
+from zoo.evaluation import floors
+from zoo.evaluation.uncertainty import Bootstrap, percentile_interval, t_interval
+from zoo_plugins.features.precomputed import Precomputed
+from zoo_plugins.metrics.coco import RougeL
+
+
+def scene(name, x, linked=False):
+    objects = [
+        {"label": "kidney", "box": [0, 0, 99, 99]},
+        {"label": "hook", "box": [x, 5, x + 9, 20]},
+    ]
+    links = [{"subject": 1, "object": 0}] * linked
+    graph = zoo.SceneGraph(width=100, height=100, objects=objects, relations=links)
+    return Sample(f"{name}{x}", (name,), graph=graph)
+
+
+def test_floors_see_boxes_and_links_only_on_their_tracks():
+    train = [scene("left", x) for x in range(10)] + [scene("right", 90 - x) for x in range(11)]
+    train += [scene("linked", x, True) for x in range(20, 30)]
+    data = Data("toy", {"train": train, "test": [scene("a", 1), scene("b", 88, True)]})
+    boxes, _ = floors.floor_predictions(data, "test", "boxes")
+    links, _ = floors.floor_predictions(data, "test", "links")
+    assert boxes[floors.COMMONEST] == {"a1": "right", "b88": "right"}
+    assert boxes[floors.NEAREST] == boxes[floors.STANDARDISED] == {"a1": "left", "b88": "right"}
+    assert links[floors.NEAREST] == links[floors.LINEAR] == {"a1": "left", "b88": "linked"}
+
+
+def test_image_floors_use_the_frozen_feature_and_skip_open_vocabularies(tmp_path, monkeypatch):
+    samples = []
+    for index, vector in enumerate(np.eye(3)):
+        np.save(tmp_path / f"{index}.npy", vector)
+        texts = ("odd one", f"word {index}", f"a word {index}", f"the word {index}")
+        samples.append(Sample(str(index), texts, features=tmp_path / f"{index}.npy"))
+    monkeypatch.setattr(floors, "MOST_CLASSES", 5)
+    data = Data("toy", {"train": samples, "test": [replace(samples[2], id="x")]})
+    said, missing = floors.floor_predictions(data, "test", "image", [Precomputed(channels=3)])
+    assert said[floors.NEAREST] == {"x": "word 2"}
+    assert floors.LINEAR not in said
+    assert "10 distinct" in missing[floors.LINEAR]
+
+
+def test_shuffling_gives_no_sample_its_own_sentence():
+    said = {str(index): str(index) for index in range(9)}
+    mixed = floors.shuffled(said)
+    assert sorted(mixed.values()) == sorted(said)
+    assert all(key != sentence for key, sentence in mixed.items())
+
+
+def test_endovis_floors(real_data):
+    data = load_data(real_data("endovis18"), "boxes")
+    wanted = {sample.id: sample.references for sample in data.split("test")}
+    said, _ = floors.floor_predictions(data, "test", "boxes")
+    cider = {name: zoo.score(p, wanted, metrics="cider_d")["cider_d"] for name, p in said.items()}
+    assert cider.pop(floors.COMMONEST) == pytest.approx(1.8620, abs=1e-4)
+    assert max(cider.values()) > 3.4
+
+
+def test_the_bootstrap_draws_whole_groups():
+    rows = np.array([[0.0]] * 30 + [[1.0]] * 10)
+    draws = Bootstrap(["a"] * 30 + ["b"] * 10).scores(RougeL(), [rows])["rouge_l"]
+    assert set(draws) == {0, 0.25, 1}
+    assert (draws == 0.25).mean() == pytest.approx(0.5, abs=0.05)
+    assert percentile_interval(draws) == (0, 1)
+    assert Bootstrap(["a"] * 40).scores(RougeL(), [rows]) == {}
+
+
+def test_t_interval():
+    assert t_interval([1, 2, 3]) == pytest.approx((-0.4841, 4.4841), abs=1e-4)
+    assert t_interval([1]) is None
+
+
+def test_record_replaces_the_entry_on_the_card(cli, tiny_run, tmp_path):
+    model = shutil.copytree(tiny_run, tmp_path / "model")
+    zoo.evaluate(model, data="demo", metrics="rouge_l", beam=1, record=True)
+    done = cli("evaluate", model, "--data=demo", "--metrics=facts", "--record", "--json")
+    printed = json.loads(done.out)
+    (entry,) = folder.read_config(model).about.evaluations
+    assert (entry.scores, entry.floors) == (printed["scores"], printed["floors"])
+    assert set(entry.floors) == set(floors.NAMES)
+    assert entry.scores["triplet_f1"] > entry.floors[floors.SHUFFLED]["triplet_f1"]
+    assert "nephrectomy" in entry.signature
+
+
+def test_an_installed_model_is_never_written_to(tiny_run, monkeypatch):
+    monkeypatch.setattr(registry, "_scripted", {})
+    zoo.register("model", "installed", tiny_run)
+    with pytest.raises(zoo.ZooError, match="installed model"):
+        zoo.evaluate(tiny_run, data="demo", record=True)

@@ -1,0 +1,228 @@
+import csv
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+import zoo
+from support import small_demo, tiny_recipe
+from zoo import registry
+from zoo.evaluation import floors
+from zoo.leaderboard import plan, pool
+from zoo.leaderboard.boards import cross_validation, make_board
+from zoo.leaderboard.experiment import Experiment, load_experiment, published_for
+from zoo.leaderboard.jobs import Job, data_identity, run_name
+from zoo.recipe import load_recipe
+
+AWKWARD = "=SUM(A1) <script>alert(1)</script> 50%_a&b|c"
+QUICK = {"xe.epochs": 1, "search.beam": 1, "validation.share": 0, "text.max_words": 16}
+
+
+@pytest.fixture(scope="module")
+def arguments(tmp_path_factory):
+    root, data = tmp_path_factory.mktemp("benchmark"), small_demo(every=16)
+    said = {sample.id: sample.references[0] for sample in data.split("test")}
+    (root / "said.json").write_text(json.dumps(said | {next(iter(said)): AWKWARD}))
+    broken = tiny_recipe({"name": "broken", "feature.name": "scene-graph", "decoder.heads": 5})
+    return {
+        "recipes": [tiny_recipe(), broken],
+        "overrides": QUICK,
+        "sweep": "encoder.gamma=0.5,0",
+        "data": data,
+        "seeds": 2,
+        "metrics": "cider_d,facts",
+        "predictions": {AWKWARD: root / "said.json"},
+        "out": root / "out",
+        "export": root / "export",
+    }
+
+
+@pytest.fixture(scope="module")
+def results(arguments):
+    return zoo.benchmark(**arguments)
+
+
+def test_rows_floors_and_marks(results, arguments):
+    (table,) = results.tables
+    assert table.title.startswith("SYNTHETIC")
+    trained = {f"tiny (gamma={g}){stage}" for g in (0.5, 0) for stage in ("", " + SCST")}
+    assert {row.name for row in table.rows} == {*trained, AWKWARD, *floors.NAMES}
+    assert [row.name for row in table.rows if row.beats_floors] == [AWKWARD]
+    row = table.row("tiny (gamma=0) + SCST")
+    wanted = {sample.id: sample.references for sample in arguments["data"].split("test")}
+    again = [zoo.score(said, wanted, metrics="cider_d")["cider_d"] for said in row.predictions]
+    assert row.scores["cider_d"] == again
+    assert sum(row.by_group.values()) / 3 == pytest.approx(row.mean("cider_d"))
+    assert row.intervals["cider_d"] == pytest.approx(
+        (min(row.by_group.values()), max(row.by_group.values()))
+    )
+
+
+def test_comparisons_are_paired(results):
+    (table,) = results.tables
+    pairs = {(pair.first, pair.second): pair for pair in table.comparisons}
+    first, second = "tiny (gamma=0) + SCST", "tiny (gamma=0)"
+    expected = table.row(first).mean("cider_d") - table.row(second).mean("cider_d")
+    assert sum(pairs[first, second].over_seeds) / 2 == pytest.approx(expected)
+    assert (second, "tiny (gamma=0.5)") in pairs
+
+
+def test_a_failing_model_stops_no_other(results):
+    assert len(results.failed) == 4
+    assert all("broken" in reason and "heads" in reason for reason in results.failed)
+
+
+def test_finished_runs_are_reused(results, arguments, monkeypatch, tmp_path):
+    monkeypatch.setattr(Job, "run", lambda job: pytest.fail("trained again"))
+    fewer = {"recipes": tiny_recipe(), "sweep": "encoder.gamma=0", "export": None}
+    out = shutil.copytree(arguments["out"], tmp_path / "moved")
+    again = zoo.benchmark(**arguments | fewer | {"out": out}).tables[0].row("tiny (gamma=0)")
+    assert again.predictions == results.tables[0].row("tiny (gamma=0)").predictions
+
+
+def test_a_run_is_named_by_recipe_data_and_version(monkeypatch):
+    recipe, identity = tiny_recipe(), data_identity(small_demo())
+    names = {run_name(recipe, identity), run_name(tiny_recipe({"xe.lr": 0.5}), identity)}
+    names.add(run_name(recipe, data_identity(small_demo("links"))))
+    monkeypatch.setattr("zoo.leaderboard.jobs.__version__", "99")
+    assert len(names | {run_name(recipe, identity)}) == 4
+
+
+def test_the_export_holds_no_sentence_and_no_path(results, arguments):
+    files = list(arguments["export"].iterdir())
+    assert {file.suffix for file in files} == {".json", ".md", ".csv", ".tex", ".html"}
+    assert "kidney tissue" in (arguments["out"] / "results.json").read_text()
+    for text in map(Path.read_text, files):
+        assert "kidney tissue" not in text
+        assert str(arguments["out"].parent) not in text
+
+
+def test_the_export_drops_paths_from_reasons(results):
+    reasons = {"skipped": ("boxes/links: /home/me/a.png not found",), "failed": ("m failed: /x",)}
+    exported = results.model_copy(update=reasons).scores_only()
+    assert exported.skipped + exported.failed == ("boxes/links: PATH not found", "m failed.")
+
+
+def test_text_stays_text(results, arguments):
+    out = arguments["out"]
+    rows = list(csv.DictReader((out / "results.csv").read_text().splitlines()))
+    assert rows[0]["name"] == f"'{AWKWARD}"
+    assert float(rows[0]["cider_d"]) == results.tables[0].best.mean("cider_d")
+    assert r"\textgreater{} 50\%\_a\&b\textbar{}c" in (out / "results.tex").read_text()
+    assert r"\</script\> 50%\_a\&b\|c" in (out / "results.md").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_page_in_a_browser(results, arguments):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        requests, problems = [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("console", lambda message: problems.append(message.text))
+        page.goto((arguments["out"] / "results.html").as_uri())
+        table = page.locator("table").first
+        assert table.locator("td").first.text_content() == f"Outside: {AWKWARD}"
+        for descending in (True, False):
+            table.get_by_role("button", name="CIDEr-D").click()
+            cells = table.locator("td:nth-child(2)").all_text_contents()
+            scores = [float(cell.split()[0]) for cell in cells]
+            assert scores == sorted(scores, reverse=descending)
+        assert page.locator("script").count() == 1
+        assert page.locator(".sweep circle").count() == 4
+        assert page.locator(".intervals circle").count() == len(results.tables[0].rows)
+        assert page.locator(".case").first.locator("rect").count() == 3
+        assert AWKWARD in page.locator(".case").first.text_content()
+        assert not problems
+        assert len([url for url in requests if not url.startswith("data:")]) == 1
+
+
+@pytest.mark.parametrize("by", ["group", "sample"])
+def test_folds_test_each_sample_once(by):
+    folds = cross_validation(small_demo(), 5, by)
+    tested = [sample.id for fold in folds for sample in fold.split("test")]
+    assert len(tested) == len(set(tested)) == 40
+    sides = [[{s.group for s in part} for part in fold.splits.values()] for fold in folds]
+    assert any(train & test for train, test in sides) == (by == "sample")
+
+
+def test_cross_validation_on_validation_never_sees_the_test_split(tmp_path):
+    data, recipe = small_demo(every=16), tiny_recipe(QUICK | {"scst.epochs": 0})
+    options = {"folds": 2, "split": "val", "seeds": 1, "metrics": "rouge_l"}
+    (table,) = zoo.benchmark(recipe, data=data, out=tmp_path, **options).tables
+    assert set(table.best.predictions[0]) == {s.id for s in data.split("train") + data.split("val")}
+    assert (table.rank_by, len(table.best.by_fold)) == ("rouge_l", 2)
+
+
+def test_a_model_joins_another_track_with_its_options():
+    board, skipped = make_board("demo", "links", "test", Experiment()), []
+    pictures = tiny_recipe({"name": "pictures", "feature.name": "image-vector"})
+    (recipe,) = plan.recipes_on(board, [tiny_recipe(), pictures], skipped)
+    assert recipe.feature.model_dump() == {"name": "scene-graph-links", "jitter": 0.01}
+    assert skipped == ["demo, links track: no recipe on this track for pictures."]
+
+
+@pytest.mark.parametrize("name", registry.names("experiment"))
+def test_each_experiment_gives_distinct_valid_recipes(name):
+    experiment = load_experiment(name)
+    recipes, rows = [load_recipe(each) for each in experiment.recipes], experiment.rows()
+    made = [e.recipe.model_dump_json() for r in recipes for e in plan.entrants(r, [r], rows, ())]
+    assert len(set(made)) == len(recipes) * len(rows) > 0
+
+
+def test_published_tables_belong_to_their_data():
+    (table,) = published_for({"endovis18", "demo"})
+    assert table.rows["SGT"][table.columns.index("CIDEr")] == "5.8044"
+
+
+def test_pretrained_falls_back_to_synthetic_data(cli, tiny_run, tmp_path):
+    done = cli("benchmark", "--pretrained", tiny_run, "--metrics=cider_d", "--out", tmp_path)
+    assert "zoo data get" in done.err
+    assert done.out.startswith("SYNTHETIC DATA: demo, boxes track")
+    expected = zoo.evaluate(tiny_run, data="demo", metrics="cider_d", precision="auto")
+    assert f"{expected['cider_d']:.3f}" in done.out
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("--track=box", "Did you mean boxes"),
+        ("--sweep=gamma", "KEY=A,B,C"),
+        ("--sweep=encoder.gama=0,1", "Did you mean gamma"),
+        ("--compare=SGT vs SGX", "no row 'SGX'"),
+        ("--folds=11", "10 groups"),
+        ("--rank-by=cider", "Did you mean cider_d"),
+    ],
+)
+def test_mistakes_are_found_before_training(cli, tmp_path, extra, message):
+    done = cli("benchmark", "sgt-nephrectomy", "--data=demo", "--out", tmp_path, extra)
+    assert done.status == 1
+    assert message in done.err
+    assert not list(tmp_path.iterdir())
+
+
+class Fatal:
+    """A job that ends its worker as it arrives there."""
+
+    label = "fatal"
+    path = Path("fatal")
+    finished = False
+
+    class Exit:
+        def __reduce__(self):
+            return os._exit, (9,)
+
+    run = Exit()
+
+
+def test_a_worker_that_dies_loses_only_its_job(tmp_path):
+    recipe = tiny_recipe(QUICK | {"scst.epochs": 0})
+    job = Job("sound", recipe, small_demo(every=16), tmp_path, (0,), "cpu", "fp32")
+    (failure,) = pool.run_jobs([Fatal(), job], 2)
+    assert failure.startswith("fatal failed: its process died")
+    assert len(job.outcome(0)["predictions"]) == 6
