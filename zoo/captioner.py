@@ -66,8 +66,11 @@ class Captioner:
         self._running = runtime.for_inference(self.network, self.precision)
         return self
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model folder, with the licence and the example that the model came with."""
+    def save(self, path: str | os.PathLike[str], *, half: bool = False) -> None:
+        """Write the model folder, with the licence and the example that the model came with.
+
+        `half` rounds the weights to fp16, which halves the file. They load as fp32.
+        """
         if self.path and self.path.is_dir():
             for file in (
                 contents.member(self.path, contents.LICENSE),
@@ -75,7 +78,11 @@ class Captioner:
             ):
                 if file.exists():
                     write_bytes(Path(path) / file.name, file.read_bytes())
-        folder.write(Path(path), self.config, self.vocabulary, self.network.state_dict())
+        weights = {
+            name: value.half() if half and value.is_floating_point() else value
+            for name, value in self.network.state_dict().items()
+        }
+        folder.write(Path(path), self.config, self.vocabulary, weights)
 
     def push_to_hub(
         self,

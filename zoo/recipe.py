@@ -174,7 +174,7 @@ class Recipe(Record):
     phase: Annotated[tuple[Phase, ...], Field(min_length=1)]
 
     @property
-    def trains_feature_first(self) -> bool:
+    def has_feature_phase(self) -> bool:
         return any(isinstance(phase, FeaturePhase) and phase.epochs for phase in self.phase)
 
 

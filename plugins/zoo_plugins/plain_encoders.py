@@ -1,5 +1,10 @@
 """Encoders in which tokens do not see each other, for the recurrent models."""
 
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
 from zoo.interfaces import Encoder, Features, Memory, MemoryShape
 from zoo.nn import Projection, masked_mean
 from zoo.options import Share, Size
@@ -16,13 +21,30 @@ class IdentityEncoder(Encoder):
 
 
 class LinearEncoder(Encoder):
-    """LN(dropout(ReLU(W x))) of each token."""
+    """LN(dropout(ReLU(W x))) of each token.
 
-    def __init__(self, channels: int, *, width: Size = 512, dropout: Share = 0.1) -> None:
+    With `centre`, the training tokens' mean is taken off first. A CNN's features are all positive,
+    so without that a high rate moves every weight the same way, and drowns the picture.
+    """
+
+    mean: Tensor | None
+
+    def __init__(
+        self, channels: int, *, width: Size = 512, dropout: Share = 0.1, centre: bool = False
+    ) -> None:
         super().__init__()
         self.embed = Projection(channels, width, dropout, norm=True)
+        self.register_buffer("mean", torch.zeros(channels) if centre else None)
         self.shape = MemoryShape(1, width)
 
+    def prepare(self, features: Iterable[Features]) -> None:
+        if self.mean is not None:
+            total, count = torch.zeros_like(self.mean), 0
+            for batch in features:
+                total += masked_mean(batch.tokens, batch.mask).sum(0)
+                count += len(batch.tokens)
+            self.mean.copy_(total / count)
+
     def forward(self, features: Features) -> Memory:
-        x = self.embed(features.tokens)
+        x = self.embed(features.tokens if self.mean is None else features.tokens - self.mean)
         return Memory(x[:, None], features.mask, masked_mean(x, features.mask))

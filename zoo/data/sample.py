@@ -32,7 +32,7 @@ class Sample:
 class Data:
     name: str
     splits: Mapping[str, Sequence[Sample]]
-    """Any of `train`, `val` and `test`."""
+    """Any of `train`, `val` and `test`, and `boxes`: uncaptioned samples for a `feature` phase."""
     about: str = ""
     """The credit and the terms, for model cards."""
     caveats: tuple[str, ...] = ()

@@ -72,6 +72,8 @@ def _check(recipe: Recipe) -> None:
 
 def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team, base: Captioner | None) -> None:
     training, held_out = training_and_validation(data, recipe.validation)
+    if recipe.has_feature_phase:
+        training += data.splits.get("boxes", ())
     everything = training + held_out
     stages: dict[str, tuple[Sequence[Sample], Validator | None]] = {
         "fit": (training, Validator(held_out, recipe.validation, team) if held_out else None)
@@ -92,7 +94,11 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team, base: Caption
         return model, Reader(model.network.to(team.device).feature, cached=True)
 
     model, reader = fresh_model(training)
-    preflight(model.network.feature, reader, everything, team)
+    # A feature whose weights are about to change has nothing worth caching yet.
+    first = (
+        Reader(model.network.feature, cached=False) if recipe.has_feature_phase or base else reader
+    )
+    preflight(model.network.feature, first, everything, team)
     identity = "-".join(fingerprint(part, inputs=True) for part in (training, held_out))
     if team.once(lambda: store.open(identity, finetune.identity(base) if base else None)):
         note(f"{store.path} is already finished.")
@@ -124,7 +130,8 @@ def _run(recipe: Recipe, data: Data, store: RunFolder, team: Team, base: Caption
         else:
             seed_all(recipe.seed, stage)
             model.network.feature.prepare(samples)
-            setup.prepare_encoder(model.network, samples, reader)
+            if not recipe.has_feature_phase:
+                setup.prepare_encoder(model.network, samples, reader)
         Trainer(recipe, model, samples, validator, reader, team, store).run(position, resumed)
         resumed = None
     team.once(lambda: store.finish(model, position))
