@@ -226,3 +226,25 @@ def test_a_worker_that_dies_loses_only_its_job(tmp_path):
     (failure,) = pool.run_jobs([Fatal(), job], 2)
     assert failure.startswith("fatal failed: its process died")
     assert len(job.outcome(0)["predictions"]) == 6
+
+
+def test_all_takes_registered_recipes_and_names_the_unreadable(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_scripted", {})
+    texts = {"theirs": 'extends = "lstm-nephrectomy"', "unreadable": "phase = ["}
+    for name, text in texts.items():
+        (tmp_path / f"{name}.toml").write_text(text)
+        zoo.register("recipe", name, tmp_path / f"{name}.toml")
+    failed = []
+    names = {recipe.name for recipe in plan.registered_recipes(failed)}
+    assert {"theirs", "sgt-nephrectomy"} <= names
+    assert "sgt-paper" not in names
+    assert [reason.partition(":")[0] for reason in failed] == ["unreadable failed"]
+
+
+def test_a_row_says_when_validation_kept_no_scst_epoch(tmp_path):
+    idle = {"validation.share": 0.2, "scst.keep": "best", "scst.lr": 1e-12}
+    options = {"data": small_demo(every=16), "seeds": 1, "metrics": "cider_d"}
+    with pytest.warns(zoo.ZooWarning, match="No epoch of the scst phase"):
+        (table,) = zoo.benchmark(tiny_recipe(QUICK | idle), out=tmp_path, **options).tables
+    assert "kept 0 SCST epochs in 1 of 1" in table.row("tiny + SCST").note
+    assert table.row("tiny + SCST").predictions == table.row("tiny").predictions
