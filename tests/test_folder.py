@@ -26,15 +26,6 @@ def edit(file, change):
     file.write_text(json.dumps(document))
 
 
-def halve(file):
-    with safetensors.safe_open(file, "pt") as stored:
-        metadata = stored.metadata()
-    weights = safetensors.torch.load(file.read_bytes())
-    half = {name: t.half() if t.is_floating_point() else t for name, t in weights.items()}
-    safetensors.torch.save_file(half, file, metadata)
-    return half
-
-
 def test_a_moved_or_saved_folder_says_the_same(tiny_run, run, tmp_path):
     (run / "example.json").write_text(json.dumps(SCENE))
     (run / "LICENSE").write_text("Our terms.")
@@ -51,7 +42,7 @@ def test_loading_leaves_the_random_numbers_alone(tiny_run):
 
 
 def test_weights_in_half_precision_load(tiny_run, run):
-    halve(run / "model.safetensors")
+    zoo.load(tiny_run).save(run, half=True)
     compact, full = (zoo.load(path, precision="fp32") for path in (run, tiny_run))
     assert {weight.dtype for weight in compact.network.parameters()} == {torch.float32}
     assert compact.caption(SCENE).confidence == pytest.approx(full.caption(SCENE).confidence, 0.01)
@@ -64,8 +55,9 @@ def test_a_fine_tuned_backbone_loads_with_its_statistics(tmp_path, monkeypatch, 
     config = setup.configure(recipe, data, samples)
     model = setup.build(config, setup.learn_vocabulary(config, samples), len(samples))
     model.network.feature.train().embed(255 * torch.rand(2, 3, 32, 32))
-    model.save(tmp_path)
-    half = halve(tmp_path / "model.safetensors")
+    model.save(tmp_path, half=True)
+    half = safetensors.torch.load_file(tmp_path / "model.safetensors")
+    assert half["feature.backbone.network.conv1.weight"].dtype == torch.float16
     loaded = zoo.load(tmp_path).network.state_dict()
     assert loaded["feature.backbone.network.bn1.num_batches_tracked"] == 1
     assert all(torch.equal(loaded[name], t.to(loaded[name].dtype)) for name, t in half.items())

@@ -50,6 +50,7 @@ class PredictedGraph(BackboneFeature):
         super().__init__()
         network = make_backbone(backbone, size, pretrained=pretrained, finetune=True)
         self.detector = Detector(network, max(len(labels), 1), width)
+        vars(self)["backbone"] = network  # Not as a child: the detector already stores it.
         network.freeze(frozen)
         self.labels, self.augment, self._jitter = labels, augment, jitter
         self._threshold, self._most = threshold, most
@@ -59,10 +60,6 @@ class PredictedGraph(BackboneFeature):
         self.register_buffer("annotated", torch.zeros(2, max(len(labels), 1)))
         self._digest: str | None = None
         self.register_load_state_dict_post_hook(_forget_digest)
-
-    @property
-    def backbone(self) -> Any:  # type: ignore[override]
-        return self.detector.backbone
 
     @classmethod
     def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
@@ -107,7 +104,7 @@ class PredictedGraph(BackboneFeature):
         if sample.image is None:
             return None
         if self._digest is None:
-            digest = hashlib.sha256(f"{self.backbone.identity}|{self._most}".encode())
+            digest = hashlib.sha256(f"{self.detector.backbone.identity}|{self._most}".encode())
             for tensor in self.detector.state_dict().values():
                 digest.update(tensor.cpu().contiguous().numpy().tobytes())
             self._digest = digest.hexdigest()
