@@ -6,6 +6,7 @@ next word it starts again from the latest word and runs back to the first.
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from zoo.interfaces import Decoder, Memory, MemoryShape, Tensors
 from zoo.nn import Dropout, Linear, LSTMCell
@@ -26,7 +27,9 @@ class BiRNNDecoder(Decoder):
 
     def start(self, memory: Memory) -> tuple[Tensors, Tensors]:
         """The image gives each direction its first state, and a term of the output."""
-        first, backwards, image = self.image(memory.pooled)[:, None].chunk(3, -1)
+        mapped = self.image(memory.pooled)[:, None]
+        # Normalised, or it grows until it saturates each tanh.
+        first, backwards, image = (F.layer_norm(mapped, mapped.shape[-1:]) / 2).chunk(3, -1)
         prefix = first.new_empty(len(first), 1, 0, 4 * first.shape[-1])
         context = {"backwards": backwards[:, None], "image": image[:, None]}
         return context, {"h": first.tanh(), "c": first, "prefix": prefix}

@@ -2,10 +2,13 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from zoo.interfaces import Memory, MemoryShape, Tensors
 from zoo.nn import Dropout, Linear, LSTMCell, RecurrentDecoder
 from zoo.options import Share, Size
+
+WORD_SCALE = 0.3
 
 
 class LSTMDecoder(RecurrentDecoder):
@@ -14,13 +17,15 @@ class LSTMDecoder(RecurrentDecoder):
     ) -> None:
         super().__init__()
         self.image, self.embedding = Linear(memory.width, width), nn.Embedding(words, width)
-        nn.init.normal_(self.embedding.weight, std=0.3)
+        nn.init.normal_(self.embedding.weight, std=WORD_SCALE)
         self.input, self.cell = Linear(width, 4 * width, bias=False), LSTMCell(width)
         self.dropout, self.output = Dropout(dropout), Linear(width, words)
 
     def start(self, memory: Memory) -> tuple[Tensors, Tensors]:
         """(h, c) = LSTM(W v, 0, 0). The image is not seen again."""
         image = self.image(memory.pooled)[:, None]
+        # Held at a word's scale. Left free, it grows until it saturates every gate.
+        image = WORD_SCALE * F.layer_norm(image, image.shape[-1:])
         h, c = self.cell(self.input(image), torch.zeros_like(image), torch.zeros_like(image))
         return {}, {"h": h, "c": c}
 
