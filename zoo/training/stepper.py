@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 
 import torch
+from accelerate.utils import broadcast
 from torch import nn
 
 from zoo.data.batches import Item
@@ -31,6 +32,13 @@ class Stepper:
     def __init__(self, network: Network, team: Team, precision: str) -> None:
         self._network, self._team, self._bf16 = network, team, precision == "bf16"
         self._forward = team.accelerator.prepare_model(_Forward(network))
+
+    def share_buffers(self) -> None:
+        """Give every process the first one's buffers. Batch statistics differ after each step."""
+        if self._team.size > 1:
+            for buffer in self._network.buffers():
+                if buffer.numel():
+                    broadcast(buffer)
 
     def parts(self, batch: Sequence[Sample], phase: Phase) -> list[Sequence[Sample]]:
         """Return this process's parts of a batch. With no share it idles on another's sample."""

@@ -194,6 +194,7 @@ class Trainer:
                 return None
             steps.append(sums)
             rates.append(optimiser.param_groups[-1]["lr"])
+        self._stepper.share_buffers()
         return {
             "stage": at.stage,
             "phase": at.phase + 1,

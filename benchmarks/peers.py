@@ -1,0 +1,101 @@
+"""A BART of the workload's shape, in transformers and in CTranslate2."""
+
+import copy
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import torch
+import transformers
+from ctranslate2.converters.transformers import BartLoader
+from torch import Tensor, nn
+
+from workload import BEAM, CHANNELS, HEADS, HIDDEN, LAYERS, REGIONS, TOKENS, WIDTH, WORDS
+
+Search = Callable[[Tensor], list[int]]
+"""From regions [B, N, C] to the length of each sentence."""
+
+VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", *(f"w{i}" for i in range(4, WORDS))]
+
+
+class Bart(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        sizes = {"layers": LAYERS, "attention_heads": HEADS, "ffn_dim": HIDDEN}
+        config = transformers.BartConfig(
+            vocab_size=WORDS,
+            d_model=WIDTH,
+            max_position_embeddings=256,
+            activation_function="relu",
+            forced_eos_token_id=None,
+            attn_implementation="sdpa",
+            **{f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()},
+        )
+        self.project = nn.Sequential(nn.Linear(CHANNELS, WIDTH), nn.ReLU())
+        self.bart = transformers.BartForConditionalGeneration(config)
+
+    def forward(self, regions: Tensor, targets: Tensor) -> Any:
+        return self.bart(inputs_embeds=self.project(regions), labels=targets, use_cache=False).loss
+
+
+def transformers_search(model: Bart, precision: str, device: torch.device) -> Search:
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    model = copy.deepcopy(model).eval().to(device, dtype)
+    if precision == "int8":
+        with warnings.catch_warnings(action="ignore"):
+            torch.ao.quantization.quantize_dynamic(model, {nn.Linear}, inplace=True)
+
+    @torch.inference_mode()
+    def search(regions: Tensor) -> list[int]:
+        found = model.bart.generate(
+            inputs_embeds=model.project(regions.to(dtype)),
+            num_beams=BEAM,
+            min_new_tokens=TOKENS,
+            max_new_tokens=TOKENS,
+        )
+        return [len(row) - 1 for row in found]
+
+    return search
+
+
+def ctranslate2_searches(model: Bart, folder: Path, device: torch.device) -> dict[str, Search]:
+    """It takes token ids only, so it is spared the projection of the regions."""
+    model.bart.config.normalize_before = False
+    spec = BartLoader().get_model_spec(model.bart)
+    spec.register_source_vocabulary(VOCABULARY)
+    spec.register_target_vocabulary(VOCABULARY)
+    spec.validate()
+    spec.optimize()
+    spec.save(str(folder))
+    os.environ.setdefault("CT2_USE_EXPERIMENTAL_PACKED_GEMM", "1")
+
+    def prepare(compute_type: str, workers: int) -> Search:
+        translator = ctranslate2.Translator(
+            str(folder),
+            device.type,
+            compute_type=compute_type,
+            inter_threads=workers,
+            intra_threads=torch.get_num_threads() // workers,
+        )
+
+        def search(regions: Tensor) -> list[int]:
+            found = translator.translate_batch(
+                [VOCABULARY[4 : 4 + REGIONS]] * len(regions),
+                max_batch_size=-(-len(regions) // workers),
+                beam_size=BEAM,
+                min_decoding_length=TOKENS,
+                max_decoding_length=TOKENS,
+            )
+            return [len(result.hypotheses[0]) for result in found]
+
+        return search
+
+    if device.type == "cuda":
+        return {kind: prepare(kind, 1) for kind in ("float16", "int8_float16")}
+    searches = {"fp32": prepare("float32", 1), "int8": prepare("int8", 1)}
+    if torch.get_num_threads() > 1:
+        searches["int8, two workers"] = prepare("int8", 2)
+    return searches
