@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-CHANNELS = 23
+CHANNELS = 16
+WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 
 
 def _describe(box: Tensor) -> Tensor:
@@ -17,15 +18,11 @@ def union(a: Tensor, b: Tensor) -> Tensor:
 
 
 def pair_geometry(a: Tensor, b: Tensor) -> Tensor:
-    """Describe two boxes and how they lie to each other. [..., 4] each -> [..., CHANNELS]."""
-    offset = (a[..., :2] + a[..., 2:] - b[..., :2] - b[..., 2:]) / 2
-    overlap = a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])  # Below 0: a gap.
-    shared = overlap.clamp(min=0).prod(-1)
-    area_a, area_b = ((box[..., 2:] - box[..., :2]).prod(-1).clamp(min=1e-6) for box in (a, b))
-    ratios = torch.stack(
-        [shared / area_a, shared / area_b, shared / (area_a + area_b - shared)], -1
-    )
-    return torch.cat([_describe(a), _describe(b), offset * 2, overlap * 2, ratios * 2 - 1], -1)
+    """Describe two boxes. [..., 4] each -> [..., CHANNELS].
+
+    Their overlap and offset are left out: with those, models did worse on held-out videos.
+    """
+    return torch.cat([_describe(a), _describe(b)], -1)
 
 
 def augmented(boxes: Tensor, jitter: float, shift: float, flip: float) -> Tensor:

@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from zoo import limits
 from zoo.data import graph as graph_format
-from zoo.data.graph import SceneGraph, canonical_label
+from zoo.data.graph import SceneGraph, SceneObject, canonical_label
 from zoo.data.images import open_image
 from zoo.data.sample import Track
 from zoo.errors import ZooError, some, warn
@@ -36,6 +36,7 @@ class BoxesGraph(BackboneFeature):
         *,
         labels: tuple[str, ...] = (),
         tissues: tuple[str, ...] = TISSUES,
+        tissue_boxes: bool = True,
         jitter: Share = 0.0,
         shift: Share = 0.0,
         flip: Share = 0.0,
@@ -48,10 +49,12 @@ class BoxesGraph(BackboneFeature):
         super().__init__()
         self.labels = {canonical_label(label): index for index, label in enumerate(labels)}
         self._tissues = set(map(canonical_label, tissues))
+        self._tissue_boxes = tissue_boxes
         self._box_augment, self.augment = (jitter, shift, flip), augment
         self.backbone = None
         links = "every instrument linked to the tissue" if self.track == "boxes" else "their links"
-        self.reads = f"a scene graph: classes and boxes, with {links}. It saw no pixels"
+        boxes = "boxes" if tissue_boxes else "the instruments' boxes"
+        self.reads = f"a scene graph: classes and {boxes}, with {links}. It saw no pixels"
         if backbone:
             self.backbone = make_backbone(
                 backbone, size, output="vector", pretrained=pretrained, finetune=finetune
@@ -96,11 +99,11 @@ class BoxesGraph(BackboneFeature):
             )
         super().check(sample)
 
+    def _is_tissue(self, found: SceneObject) -> bool:
+        return found.kind == "tissue" if found.kind else found.label in self._tissues
+
     def _links(self, sample: Sample) -> set[tuple[int, int]]:
-        tissue = [
-            found.kind == "tissue" if found.kind else found.label in self._tissues
-            for found in _graph(sample).objects
-        ]
+        tissue = [self._is_tissue(found) for found in _graph(sample).objects]
         places = range(len(tissue))
         return {(i, j) for j in places if tissue[j] for i in places if not tissue[i]}
 
@@ -108,6 +111,9 @@ class BoxesGraph(BackboneFeature):
         """Put the objects in an order of their own, so that the order given cannot matter."""
         graph = _graph(sample)
         labels, boxes = [self.labels[found.label] for found in graph.objects], graph.unit_boxes()
+        if not self._tissue_boxes:
+            pairs = zip(graph.objects, boxes, strict=True)
+            boxes = [geometry.WHOLE_FRAME if self._is_tissue(o) else box for o, box in pairs]
         order = sorted(range(len(labels)), key=lambda i: (labels[i], boxes[i]))
         place = {old: new for new, old in enumerate(order)}
         links = sorted((place[i], place[j]) for i, j in self._links(sample))

@@ -57,6 +57,13 @@ def test_boxes_are_augmented_in_training_only():
     assert moved.tokens.isfinite().all()
 
 
+def test_a_tissue_s_box_can_be_left_out():
+    moved = SCENE | {"objects": [{"label": "kidney", "box": [0, 0, 99, 99]}, SCENE["objects"][1]]}
+    for kept in (True, False):
+        first, second = features(BoxesGraph(labels=LABELS, tissue_boxes=kept), SCENE, moved).tokens
+        assert torch.equal(first, second) != kept
+
+
 def test_a_grown_label_set_only_appends_columns():
     old = features(BoxesGraph(labels=LABELS), SCENE).tokens
     new = features(BoxesGraph(labels=(*LABELS, "clip")), SCENE).tokens

@@ -16,10 +16,9 @@ from zoo.interfaces import Features, Sample
 from zoo.options import Count, Share, Size
 from zoo_plugins.features.detection.augment import augmented
 from zoo_plugins.features.detection.network import Detector, detection_loss, detections
+from zoo_plugins.features.geometry import WHOLE_FRAME
 from zoo_plugins.features.homogenise import Scene, channels, homogenise
 from zoo_plugins.features.pixels import BackboneFeature, ImageSize, make_backbone
-
-WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
 
 
 class PredictedGraph(BackboneFeature):
