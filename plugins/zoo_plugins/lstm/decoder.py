@@ -8,7 +8,7 @@ from zoo.interfaces import Memory, MemoryShape, Tensors
 from zoo.nn import Dropout, Linear, LSTMCell, RecurrentDecoder
 from zoo.options import Share, Size
 
-WORD_SCALE = 0.3
+WORD_SCALE, IMAGE_SCALE = 0.3, 2.0
 
 
 class LSTMDecoder(RecurrentDecoder):
@@ -19,13 +19,17 @@ class LSTMDecoder(RecurrentDecoder):
         self.image, self.embedding = Linear(memory.width, width), nn.Embedding(words, width)
         nn.init.normal_(self.embedding.weight, std=WORD_SCALE)
         self.input, self.cell = Linear(width, 4 * width, bias=False), LSTMCell(width)
+        # The image is seen once, so the cell starts out keeping what it holds and taking in
+        # little. Only the image is loud enough to write. Otherwise it learns to ignore the image.
+        with torch.no_grad():
+            self.cell.recurrent.bias[:width] += 4
+            self.cell.recurrent.bias[width : 2 * width] -= 3
         self.dropout, self.output = Dropout(dropout), Linear(width, words)
 
     def start(self, memory: Memory) -> tuple[Tensors, Tensors]:
         """(h, c) = LSTM(W v, 0, 0). The image is not seen again."""
         image = self.image(memory.pooled)[:, None]
-        # Held at a word's scale. Left free, it grows until it saturates every gate.
-        image = WORD_SCALE * F.layer_norm(image, image.shape[-1:])
+        image = IMAGE_SCALE * F.layer_norm(image, image.shape[-1:])
         h, c = self.cell(self.input(image), torch.zeros_like(image), torch.zeros_like(image))
         return {}, {"h": h, "c": c}
 
