@@ -65,9 +65,8 @@ def cli(capsys):
 @pytest.fixture(scope="session")
 def tiny_run(tmp_path_factory):
     """The folder of a tiny SGT, trained on the synthetic demo data. Copy it before changing it."""
-    from support import tiny_recipe
-
     import zoo
+    from support import tiny_recipe
 
     out = tmp_path_factory.mktemp("tiny") / "run"
     zoo.train(tiny_recipe({"xe.epochs": 8, "scst.epochs": 0}), data="demo", out=out)

@@ -105,6 +105,8 @@ class _Phase(Record):
     epochs: Annotated[int, Field(ge=0)]
     batch_size: Positive = 32
     """Samples in an optimiser step, over all processes."""
+    balance: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """Draw a sample in proportion to n ** -balance, where n samples share its captions."""
     bucket: Positive = 1
     """Sort runs of this many batches by caption length, so that less padding is computed."""
     accumulate: Positive = 1

@@ -216,19 +216,3 @@ def test_an_encoder_that_needs_a_graph_refuses_a_feature_without_one(tmp_path):
     feature = {"name": "image-grid", "backbone": "test_resnet", "pretrained": False}
     with pytest.raises(zoo.ZooError, match="needs adjacency"):
         train(tmp_path, {"feature": feature})
-
-
-def test_bucketed_batches_hold_each_sample_once_with_less_padding():
-    import random
-
-    from zoo.training.trainer import shuffled_batches
-
-    samples = small_demo(every=1).split("train")
-
-    def padded(bucket):
-        phase = tiny_recipe({"xe.bucket": bucket}).phase[0]
-        batches = shuffled_batches(samples, phase, random.Random(0))
-        assert sorted(s.id for batch in batches for s in batch) == [s.id for s in samples]
-        return sum(max(len(s.references[0].split()) for s in batch) for batch in batches)
-
-    assert padded(12) < 0.8 * padded(1)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from zoo import folder, runtime
 from zoo.captioner import Captioner
-from zoo.data.batches import Reader, chunks
+from zoo.data.batches import Reader
 from zoo.data.preflight import preflight
 from zoo.data.sample import Sample
 from zoo.distributed import Team
@@ -24,6 +24,7 @@ from zoo.recipe import FeaturePhase, Phase, Recipe, XEPhase
 from zoo.training.checkpoint import Checkpoint, Position, optimiser_tensors, restore_optimiser
 from zoo.training.objectives import CrossEntropy, FeatureLoss, Objective, SelfCritical
 from zoo.training.optimiser import make_optimiser, rate_factor
+from zoo.training.order import shuffled_batches
 from zoo.training.setup import prepare_encoder
 from zoo.training.stepper import Stepper
 from zoo.training.store import RunFolder
@@ -40,24 +41,6 @@ def seed_all(*place: object) -> None:
         torch.cuda.manual_seed(seed)
     if torch.backends.mps.is_available():
         torch.mps.manual_seed(seed)
-
-
-def shuffled_batches(
-    samples: Sequence[Sample], phase: Phase, generator: random.Random
-) -> list[list[Sample]]:
-    order = list(samples)
-    generator.shuffle(order)
-    if phase.bucket == 1:
-        return list(chunks(order, phase.batch_size))
-
-    def length(sample: Sample) -> float:
-        lengths = sorted(len(sentence.split()) for sentence in sample.references)
-        return lengths[-1] + 2 * lengths[len(lengths) // 2] if lengths else 0
-
-    runs = chunks(order, phase.bucket * phase.batch_size)
-    batches = [b for run in runs for b in chunks(sorted(run, key=length), phase.batch_size)]
-    generator.shuffle(batches)
-    return batches
 
 
 class Trainer:
@@ -195,12 +178,13 @@ class Trainer:
             steps.append(sums)
             rates.append(optimiser.param_groups[-1]["lr"])
         self._stepper.share_buffers()
+        weight = sum(objective.weight(sample) for batch in batches for sample in batch)
         return {
             "stage": at.stage,
             "phase": at.phase + 1,
             "objective": phase.objective,
             "epoch": at.epoch + 1,
-            **_means(self._team.gather([steps]), sum(map(objective.weight, self._samples))),
+            **_means(self._team.gather([steps]), weight),
             "first_lr": rates[0],
             "last_lr": rates[-1],
             "seconds": round(time.perf_counter() - began, 2),
