@@ -58,7 +58,7 @@ class PredictedGraph(BackboneFeature):
         self.reads = f"an image's pixels, in which a fine-tuned {network.name} detects instruments"
         self.register_buffer("annotated", torch.zeros(2, max(len(labels), 1)))
         self._digest: str | None = None
-        self.register_load_state_dict_post_hook(_forget_digest)
+        self.register_load_state_dict_post_hook(_forget_digest)  # type: ignore[no-untyped-call]
 
     @classmethod
     def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
