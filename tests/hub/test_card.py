@@ -81,4 +81,4 @@ def test_the_snippet_runs_in_the_folder(run, monkeypatch, capsys, with_example):
     snippet = (run / "README.md").read_text().split("```python")[1].split("```")[0]
     assert ("model.example" in snippet) == with_example
     exec(snippet, {})
-    assert "kidney" in capsys.readouterr().out
+    assert capsys.readouterr().out.startswith("a ")

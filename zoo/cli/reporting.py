@@ -29,7 +29,7 @@ def report(
     numbered: Annotated[
         bool, typer.Option("--numbered", help="A file's time is the number in its name / --fps.")
     ] = False,
-    window: Annotated[float, typer.Option(help="Smooth over these seconds. 0 for none.")] = 5.0,
+    window: Annotated[float, typer.Option(help="Smooth over these seconds. 0 for none.")] = 7.0,
     min_confidence: Annotated[
         float | None, typer.Option(help="Abstain below this. Default: the model's threshold.")
     ] = None,

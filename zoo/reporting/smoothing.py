@@ -14,7 +14,7 @@ from zoo.data.graph import Box
 from zoo.text import words
 
 Status = Literal["described", "uncertain", "blank", "unreadable", "gap"]
-WINDOW = 5.0
+WINDOW = 7.0
 
 
 @dataclass(frozen=True, slots=True)
