@@ -71,6 +71,7 @@ def ctranslate2_searches(model: Bart, folder: Path, device: torch.device) -> dic
     spec.optimize()
     spec.save(str(folder))
     os.environ.setdefault("CT2_USE_EXPERIMENTAL_PACKED_GEMM", "1")
+    threads = torch.get_num_threads()
 
     def prepare(compute_type: str, workers: int) -> Search:
         translator = ctranslate2.Translator(
@@ -78,8 +79,9 @@ def ctranslate2_searches(model: Bart, folder: Path, device: torch.device) -> dic
             device.type,
             compute_type=compute_type,
             inter_threads=workers,
-            intra_threads=torch.get_num_threads() // workers,
+            intra_threads=threads // workers,
         )
+        torch.set_num_threads(threads)  # A translator sets OpenMP's count for the whole process.
 
         def search(regions: Tensor) -> list[int]:
             found = translator.translate_batch(
@@ -96,6 +98,6 @@ def ctranslate2_searches(model: Bart, folder: Path, device: torch.device) -> dic
     if device.type == "cuda":
         return {kind: prepare(kind, 1) for kind in ("float16", "int8_float16")}
     searches = {"fp32": prepare("float32", 1), "int8": prepare("int8", 1)}
-    if torch.get_num_threads() > 1:
+    if threads > 1:
         searches["int8, two workers"] = prepare("int8", 2)
     return searches
