@@ -18,10 +18,11 @@ from zoo.data.inputs import Input, as_sample
 from zoo.errors import ZooError
 from zoo.files import write_bytes
 from zoo.hub import contents
+from zoo.interfaces import Features
 from zoo.network import Network
 from zoo.progress import note
 from zoo.recipe import Search
-from zoo.search import search
+from zoo.search import Found, search
 from zoo.text import Vocabulary
 
 if TYPE_CHECKING:
@@ -184,12 +185,20 @@ class Captioner:
         chosen = self.config.search.changed(**options)
         return chosen.changed(max_length=chosen.max_length or self.config.text.max_words + 1)
 
-    @torch.no_grad()
     def _write(
         self, items: Sequence[Item], options: Search, generator: torch.Generator | None = None
     ) -> list[Caption]:
+        return self._captions(self._find(items, options, generator)[1])
+
+    @torch.no_grad()
+    def _find(
+        self, items: Sequence[Item], options: Search, generator: torch.Generator | None
+    ) -> tuple[Features, Found]:
         network = self._running.eval() if self._running.training else self._running
-        found = search(network.decoder, *network.start(network.features(items)), options, generator)
+        features = network.features(items)
+        return features, search(network.decoder, *network.start(features), options, generator)
+
+    def _captions(self, found: Found) -> list[Caption]:
         columns = (found.tokens, found.confidence, found.truncated)
         return [
             Caption(self.vocabulary.decode(tokens), confidence, truncated)

@@ -12,7 +12,6 @@ from zoo.data.graph import Box
 from zoo.data.sample import Sample
 from zoo.interfaces import Features
 from zoo.recipe import Search
-from zoo.search import search
 
 Objects = Sequence[tuple[str, Box]]
 """Labelled boxes, in fractions of the frame."""
@@ -32,21 +31,15 @@ def read_item(model: Captioner, sample: Sample) -> Item:
     return Reader(model.network.feature, cached=False).item(sample)
 
 
-@torch.no_grad()
 def look(
     model: Captioner,
     items: Sequence[Item],
     options: Search,
     generator: torch.Generator | None = None,
 ) -> Seen:
-    network = model._running.eval()
-    features = network.features(items)
-    found = search(network.decoder, *network.start(features), options, generator)
-    tokens = found.tokens[:, 0]
-    texts = map(model.vocabulary.decode, tokens.tolist())
-    captions = map(Caption, texts, found.confidence[:, 0].tolist(), found.truncated[:, 0].tolist())
+    features, found = model._find(items, options, generator)
     objects = features.objects or [_given(item.sample) for item in items]
-    return Seen(list(captions), list(objects), features, tokens)
+    return Seen(model._captions(found), list(objects), features, found.tokens[:, 0])
 
 
 def _given(sample: Sample) -> list[tuple[str, Box]]:
