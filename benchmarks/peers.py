@@ -1,6 +1,5 @@
 """A BART of the workload's shape, in transformers and in CTranslate2."""
 
-import copy
 import os
 import warnings
 from collections.abc import Callable
@@ -41,9 +40,9 @@ class Bart(nn.Module):
         return self.bart(inputs_embeds=self.project(regions), labels=targets, use_cache=False).loss
 
 
-def transformers_search(model: Bart, precision: str, device: torch.device) -> Search:
+def transformers_search(precision: str, device: torch.device) -> Search:
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    model = copy.deepcopy(model).eval().to(device, dtype)
+    model = Bart().eval().to(device, dtype)
     if precision == "int8":
         with warnings.catch_warnings(action="ignore"):
             torch.ao.quantization.quantize_dynamic(model, {nn.Linear}, inplace=True)
@@ -61,8 +60,8 @@ def transformers_search(model: Bart, precision: str, device: torch.device) -> Se
     return search
 
 
-def ctranslate2_searches(model: Bart, folder: Path, device: torch.device) -> dict[str, Search]:
-    """It takes token ids only, so it is spared the projection of the regions."""
+def convert(model: Bart, folder: Path) -> None:
+    """Write the model in CTranslate2's format."""
     model.bart.config.normalize_before = False
     spec = BartLoader().get_model_spec(model.bart)
     spec.register_source_vocabulary(VOCABULARY)
@@ -70,34 +69,35 @@ def ctranslate2_searches(model: Bart, folder: Path, device: torch.device) -> dic
     spec.validate()
     spec.optimize()
     spec.save(str(folder))
-    os.environ.setdefault("CT2_USE_EXPERIMENTAL_PACKED_GEMM", "1")
-    threads = torch.get_num_threads()
 
-    def prepare(compute_type: str, workers: int) -> Search:
-        translator = ctranslate2.Translator(
-            str(folder),
-            device.type,
-            compute_type=compute_type,
-            inter_threads=workers,
-            intra_threads=threads // workers,
-        )
-        torch.set_num_threads(threads)  # A translator sets OpenMP's count for the whole process.
 
-        def search(regions: Tensor) -> list[int]:
-            found = translator.translate_batch(
-                [VOCABULARY[4 : 4 + REGIONS]] * len(regions),
-                max_batch_size=-(-len(regions) // workers),
-                beam_size=BEAM,
-                min_decoding_length=TOKENS,
-                max_decoding_length=TOKENS,
-            )
-            return [len(result.hypotheses[0]) for result in found]
-
-        return search
-
+def ctranslate2_settings(device: torch.device) -> dict[str, tuple[str, int]]:
+    """Return the compute types and the numbers of workers that are worth timing."""
     if device.type == "cuda":
-        return {kind: prepare(kind, 1) for kind in ("float16", "int8_float16")}
-    searches = {"fp32": prepare("float32", 1), "int8": prepare("int8", 1)}
-    if threads > 1:
-        searches["int8, two workers"] = prepare("int8", 2)
-    return searches
+        return {kind: (kind, 1) for kind in ("float16", "int8_float16")}
+    two = {"int8, two workers": ("int8", 2)} if torch.get_num_threads() > 1 else {}
+    return {"fp32": ("float32", 1), "int8": ("int8", 1), **two}
+
+
+def ctranslate2_search(folder: Path, kind: str, workers: int, device: torch.device) -> Search:
+    """It takes token ids only, so it is spared the projection of the regions."""
+    os.environ.setdefault("CT2_USE_EXPERIMENTAL_PACKED_GEMM", "1")
+    translator = ctranslate2.Translator(
+        str(folder),
+        device.type,
+        compute_type=kind,
+        inter_threads=workers,
+        intra_threads=torch.get_num_threads() // workers,
+    )
+
+    def search(regions: Tensor) -> list[int]:
+        found = translator.translate_batch(
+            [VOCABULARY[4 : 4 + REGIONS]] * len(regions),
+            max_batch_size=-(-len(regions) // workers),
+            beam_size=BEAM,
+            min_decoding_length=TOKENS,
+            max_decoding_length=TOKENS,
+        )
+        return [len(result.hypotheses[0]) for result in found]
+
+    return search

@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--device", default="cpu", help="cpu or cuda, for decode and train")
     arguments = parser.parse_args()
-    keep_freed_memory()  # As the zoo command does. The peers run in this process and gain too.
+    keep_freed_memory()  # As the zoo command does. The peers gain from it too.
     try:
         part = importlib.import_module(f"speed_{arguments.part}")
     except ModuleNotFoundError as error:

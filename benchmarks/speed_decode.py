@@ -1,7 +1,15 @@
-"""Beam search, from regions to tokens."""
+"""Beam search, from regions to tokens.
 
+Each contender has a process to itself. OpenMP stops its threads from spinning once a process holds
+more of them than there are cores, which would slow every side for reasons that no user meets.
+"""
+
+import multiprocessing
 import tempfile
-from functools import partial
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from functools import cache, partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,73 +19,97 @@ from torch import Tensor, nn
 
 import peers
 import workload
-from timing import Job, interleaved, ratio
+from timing import interleaved, ratio, timed
+from zoo.allocator import keep_freed_memory
 from zoo.interfaces import Features
-from zoo.network import Network
+from zoo.lanes import find
 from zoo.nn.linear import Int8Linear, Linear
 from zoo.recipe import Search
 from zoo.runtime import for_inference
-from zoo.search import search
 from zoo.text import PAD
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}
 OPTIONS = Search(beam=workload.BEAM, min_length=workload.TOKENS, max_length=workload.TOKENS)
 
+Maker = Callable[[torch.device], peers.Search]
+_search: peers.Search
+"""The contender of this process."""
 
-def our_search(network: Network, precision: str) -> peers.Search:
-    fast = for_inference(network.eval(), precision)
+
+def our_search(precision: str, device: torch.device) -> peers.Search:
+    fast = for_inference(workload.network(device).eval(), precision)
 
     @torch.inference_mode()
     def run(regions: Tensor) -> list[int]:
         mask = regions.new_ones(regions.shape[:2], dtype=torch.bool)
         features = Features(regions, mask).to(regions.device, DTYPES[precision])
-        return (
-            (search(fast.decoder, *fast.start(features), OPTIONS).tokens != PAD)
-            .sum(-1)[:, 0]
-            .tolist()
-        )
+        return (find(fast, features, OPTIONS).tokens != PAD).sum(-1)[:, 0].tolist()
 
     return run
 
 
-def _checked(run: peers.Search, regions: Tensor) -> None:
-    if (lengths := run(regions)) != [workload.TOKENS] * len(regions):
+def _enter(make: Maker, device: torch.device) -> None:
+    global _search
+    keep_freed_memory()  # As the zoo command does. The peers gain from it too.
+    _search = make(device)
+
+
+@cache
+def _regions(batch: int, device: torch.device) -> Tensor:
+    return torch.randn(batch, workload.REGIONS, workload.CHANNELS, device=device)
+
+
+def _checked(batch: int, device: torch.device) -> None:
+    if (lengths := _search(_regions(batch, device))) != [workload.TOKENS] * batch:
         raise RuntimeError(f"Every search must write {workload.TOKENS} tokens, not {lengths}.")
 
 
 @torch.inference_mode()
 def peak_flops(precision: str, device: torch.device) -> float:
-    """Return the best rate of one large matrix product, over each kernel at this precision."""
+    """Return the best rate seen in a large matrix product, over each kernel at this precision."""
     size, dtype = (2048 if device.type == "cpu" else 8192), DTYPES[precision]
     x = torch.randn(size, size, device=device, dtype=dtype)
     kernels: list[nn.Module] = [kind(size, size).to(device, dtype) for kind in (nn.Linear, Linear)]
     if precision == "int8":
         kernels = [Int8Linear(Linear(size, size))]
-    jobs: dict[str, Job] = {str(i): partial(kernel, x) for i, kernel in enumerate(kernels)}
-    return 2 * size**3 / min(interleaved(jobs, 5).values())
+    return 2 * size**3 / min(timed(partial(kernel, x)) for kernel in kernels * 12)
 
 
 def _fastest(seconds: dict[str, float], side: str) -> tuple[float, str]:
     return min((time, name) for name, time in seconds.items() if name.startswith(side))
 
 
-def run(device: torch.device) -> dict[str, Any]:
-    network, bart = workload.network(device), peers.Bart()
-    searches = {f"zoo {p}": our_search(network, p) for p in workload.precisions(device)}
+def _contenders(folder: Path, device: torch.device) -> dict[str, Maker]:
+    peers.convert(peers.Bart(), folder)
+    makers: dict[str, Maker] = {}
     for precision in workload.precisions(device):
-        searches[f"transformers {precision}"] = peers.transformers_search(bart, precision, device)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, peer in peers.ctranslate2_searches(bart, Path(folder), device).items():
-            searches[f"ctranslate2 {name}"] = peer
+        makers[f"zoo {precision}"] = partial(our_search, precision)
+        makers[f"transformers {precision}"] = partial(peers.transformers_search, precision)
+    for name, setting in peers.ctranslate2_settings(device).items():
+        makers[f"ctranslate2 {name}"] = partial(peers.ctranslate2_search, folder, *setting)
+    return makers
 
-    def measure(batch: int, names: list[str], rounds: int) -> dict[str, float]:
-        regions = torch.randn(batch, workload.REGIONS, workload.CHANNELS, device=device)
-        return interleaved({n: partial(_checked, searches[n], regions) for n in names}, rounds)
 
-    one, eight = measure(1, list(searches), 5), measure(8, list(searches), 3)
-    ours, best = _fastest(eight, "zoo")
-    many = measure(32, [best], 2)
-    peak = peak_flops(best.removeprefix("zoo "), device)
+def run(device: torch.device) -> dict[str, Any]:
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["ctranslate2", "transformers.models.bart.modeling_bart"])
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        pools = {
+            name: stack.enter_context(ProcessPoolExecutor(1, context, _enter, (make, device)))
+            for name, make in _contenders(Path(folder), device).items()
+        }
+
+        def job(name: str, batch: int) -> None:
+            pools[name].submit(_checked, batch, device).result()
+
+        def measure(batch: int, names: list[str], rounds: int) -> dict[str, float]:
+            return interleaved({name: partial(job, name, batch) for name in names}, rounds)
+
+        one, eight = measure(1, list(pools), 5), measure(8, list(pools), 3)
+        ours, best = _fastest(eight, "zoo")
+        peak = peak_flops(best.removeprefix("zoo "), device)
+        many = measure(32, [best], 2)
+    peak = max(peak, peak_flops(best.removeprefix("zoo "), device))
     rival = min(_fastest(one, "transformers"), _fastest(one, "ctranslate2"))[0]
     return {
         "vs_transformers": ratio(_fastest(eight, "transformers")[0], ours),

@@ -12,7 +12,7 @@ import torch
 Job = Callable[[], object]
 
 
-def _timed(job: Job) -> float:
+def timed(job: Job) -> float:
     began = time.perf_counter()
     job()
     if torch.cuda.is_initialized():
@@ -22,7 +22,7 @@ def _timed(job: Job) -> float:
 
 def interleaved(jobs: Mapping[str, Job], rounds: int) -> dict[str, float]:
     """Return each job's median seconds, after one round to warm up."""
-    times = [{name: _timed(job) for name, job in jobs.items()} for _ in range(rounds + 1)][1:]
+    times = [{name: timed(job) for name, job in jobs.items()} for _ in range(rounds + 1)][1:]
     return {name: round(statistics.median(t[name] for t in times), 4) for name in jobs}
 
 

@@ -5,7 +5,7 @@ import zoo
 from support import SCENE, small_demo, tiny_recipe
 from zoo import runtime
 from zoo.nn import Dropout, Linear
-from zoo.nn.linear import Int8Linear
+from zoo.nn.linear import Int8Linear, fixed_weights
 
 gpu = pytest.mark.skipif(runtime.pick_device().type == "cpu", reason="needs a GPU")
 
@@ -53,6 +53,18 @@ def test_the_fast_kernels_compute_the_linear_map(relu):
     with torch.no_grad():
         torch.testing.assert_close(linear(x, relu), expected, atol=1e-5, rtol=1e-5)
         assert (Int8Linear(linear)(x, relu) - expected).norm() < 0.03 * expected.norm()
+
+
+@torch.no_grad()
+def test_weights_are_held_fixed_only_inside_the_promise():
+    torch.manual_seed(0)
+    linear, x = Linear(300, 256), torch.randn(7, 300)
+    for _ in range(2):
+        with fixed_weights():
+            for rows in (x, x[:1]):
+                expected = rows @ linear.weight.T + linear.bias
+                torch.testing.assert_close(linear(rows), expected, atol=1e-5, rtol=1e-5)
+        linear.weight.neg_()
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

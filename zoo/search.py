@@ -12,6 +12,7 @@ from torch import Tensor
 
 from zoo.interfaces import Decoder, Tensors
 from zoo.network import for_sentences
+from zoo.nn.linear import fixed_weights
 from zoo.recipe import Search
 from zoo.text import END, PAD, START, UNKNOWN
 
@@ -76,6 +77,7 @@ def draw(log_p: Tensor, options: Search, generator: torch.Generator | None = Non
 
 
 @torch.no_grad()
+@fixed_weights()
 def roll_out(
     decoder: Decoder,
     context: Tensors,
@@ -113,6 +115,7 @@ def roll_out(
 
 
 @torch.no_grad()
+@fixed_weights()
 def beam_search(
     decoder: Decoder, context: Tensors, state: Tensors, options: Search, *, keep: int = 1
 ) -> Found:

@@ -15,7 +15,7 @@ def check_heads(width: int, heads: int) -> None:
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     """[..., N, D] -> [..., H, N, d]."""
-    return torch.unflatten(x, -1, (heads, -1)).transpose(-2, -3)
+    return x.view(*x.shape[:-1], heads, x.shape[-1] // heads).transpose(-2, -3)
 
 
 def merge_heads(x: Tensor) -> Tensor:
@@ -30,7 +30,9 @@ def key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
 
 def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
     """softmax(Q K^T / sqrt(d) + bias) V."""
-    return F.scaled_dot_product_attention(q, k, v, None if bias is None else bias.to(q.dtype))
+    if bias is not None and bias.dtype != q.dtype:
+        bias = bias.to(q.dtype)
+    return F.scaled_dot_product_attention(q, k, v, bias)
 
 
 class SelfAttention(nn.Module):
@@ -65,14 +67,15 @@ class CausalSelfAttention(nn.Module):
 
     def forward(self, x: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
         """Read x [B, K, T, D] after `past` [B, K, P, 2D], the earlier tokens' keys and values."""
-        width, new, old = x.shape[-1], x.shape[2], past.shape[2]
-        q, kv = self.qkv(x).split([width, 2 * width], -1)
+        (_, _, new, width), old = x.shape, past.shape[2]
+        heads = (self.heads, width // self.heads)
+        q, kv = self.qkv(x).split_with_sizes([width, 2 * width], -1)
         if old:
             kv = torch.cat([past, kv], 2)
-        k, v = split_heads(kv.flatten(0, 1), 2 * self.heads).chunk(2, 1)
+        k, v = kv.reshape(-1, old + new, 2, *heads).permute(2, 0, 3, 1, 4).unbind()
         bias = None if new == 1 else x.new_full((new, old + new), -torch.inf).triu(old + 1)
-        mixed = attend(split_heads(q.flatten(0, 1), self.heads), k, v, bias)
-        return self.out(merge_heads(mixed)).view(x.shape), kv
+        mixed = attend(q.view(-1, new, *heads).transpose(1, 2), k, v, bias)
+        return self.out(mixed.transpose(1, 2).reshape(x.shape)), kv
 
 
 class CrossAttention(nn.Module):
@@ -93,14 +96,16 @@ class CrossAttention(nn.Module):
         return k.flatten(1, 2).contiguous(), v.flatten(1, 2).contiguous()
 
     def _queries(self, x: Tensor, k: Tensor) -> Tensor:
-        q = split_heads(self.q(x).flatten(1, 2), self.heads)
+        q: Tensor = self.q(x).view(k.shape[0], -1, self.heads, k.shape[3]).transpose(1, 2)
         return q if k.shape[1] == self.heads else q.repeat(1, k.shape[1] // self.heads, 1, 1)
 
     def forward(self, x: Tensor, k: Tensor, v: Tensor, bias: Tensor) -> Tensor:
         """[B, K, T, D] -> [B, L, K, T, D]."""
-        mixed = attend(self._queries(x, k), k, v, bias).unflatten(1, (-1, self.heads))
-        read: Tensor = self.out(merge_heads(mixed))
-        return torch.unflatten(read, 2, x.shape[1:3])
+        mixed = attend(self._queries(x, k), k, v, bias)
+        if k.shape[1] > self.heads:
+            mixed = mixed.unflatten(1, (-1, self.heads))
+        read: Tensor = self.out(mixed.transpose(-2, -3).reshape(k.shape[0], -1, *x.shape[1:]))
+        return read
 
     def weights(self, x: Tensor, k: Tensor, bias: Tensor) -> Tensor:
         """Return the attention, averaged over heads and layers. [B, K, T, N]."""

@@ -1,6 +1,9 @@
 """The linear map, in which nearly all of a model's time is spent."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +13,20 @@ from zoo.errors import ZooError
 
 LARGE = 2**16
 """Below this many weights the call costs more than the product, and the plain kernel is best."""
+ROWS = 32
+"""The number of inputs for which oneDNN chooses a layout. It serves any other number too."""
 _ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+_packed: ContextVar[dict[nn.Module, Tensor] | None] = ContextVar("packed", default=None)
+
+
+@contextmanager
+def fixed_weights() -> Iterator[None]:
+    """Promise that no weight changes inside, so that each is laid out for oneDNN only once."""
+    token = _packed.set({})
+    try:
+        yield
+    finally:
+        _packed.reset(token)
 
 
 class Linear(nn.Linear):
@@ -29,9 +45,14 @@ class Linear(nn.Linear):
             and input.numel() > 0
             and not torch.is_autocast_enabled("cpu")
         ):
+            weight: Tensor = self.weight
+            if (packed := _packed.get()) is not None:
+                if self not in packed:
+                    packed[self] = torch.ops.mkldnn._reorder_linear_weight(weight, ROWS)
+                weight = packed[self]
             after = "relu" if relu else "none"
             fused: Tensor = torch.ops.mkldnn._linear_pointwise(
-                input, self.weight, self.bias, after, [], ""
+                input, weight, self.bias, after, [], ""
             )
             return fused
         output = F.linear(input, self.weight, self.bias)
@@ -50,15 +71,15 @@ class Int8Linear(nn.Module):
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # A deprecation.
                 quantised = torch.quantize_per_channel(weight, scales, zeros, 0, torch.qint8)
-            self._packed = torch.ops.quantized.linear_prepack(quantised, linear.bias)
+            kernels = torch.ops.quantized
+            self._packed = kernels.linear_prepack(quantised, linear.bias)
+            self._kernels = kernels.linear_dynamic, kernels.linear_relu_dynamic
         except (AttributeError, RuntimeError) as error:
             raise ZooError(f"This PyTorch has no int8 kernels ({error}). Use fp32.") from None
 
     def forward(self, input: Tensor, relu: bool = False) -> Tensor:
-        kernels = torch.ops.quantized
-        kernel = kernels.linear_relu_dynamic if relu else kernels.linear_dynamic
         # Inputs get seven bits: with eight, AVX2's 16-bit sums saturate.
-        output: Tensor = kernel(input, self._packed, True)
+        output: Tensor = self._kernels[relu](input, self._packed, True)
         return output
 
 
