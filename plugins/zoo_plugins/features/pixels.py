@@ -44,9 +44,10 @@ def random_views(pixels: Tensor, strength: float) -> Tensor:
     return torch.stack([cos, -sin * aspect, dx / 2, sin / aspect, cos, dy / 2], -1).view(-1, 2, 3)
 
 
-def warped(pixels: Tensor, views: Tensor) -> Tensor:
+def warped(pixels: Tensor, views: Tensor, size: tuple[int, int] | None = None) -> Tensor:
     with torch.autocast(pixels.device.type, enabled=False):
-        grid = F.affine_grid(views, list(pixels.shape), align_corners=False)
+        shape = [*pixels.shape[:2], *(size or pixels.shape[2:])]
+        grid = F.affine_grid(views, shape, align_corners=False)
         return F.grid_sample(pixels.float(), grid, align_corners=False)
 
 

@@ -28,6 +28,25 @@ def test_augmented_boxes_follow_their_objects():
     assert 5 < (moved[:, 0, 0] > 0.4).sum() < 35
 
 
+def test_a_crop_keeps_the_scale_and_seeks_out_the_objects():
+    torch.manual_seed(0)
+    pixels = torch.zeros(60, 3, 80, 160)
+    pixels[:, :, 8:24, 136:152] = 255
+    boxes = torch.tensor([[0.85, 0.1, 0.95, 0.3], [0, 0, 1, 1]]).expand(60, 2, 4)
+    real = torch.tensor([True, False]).expand(60, 2)
+    pictures, moved, in_view = augmented(pixels, boxes, 0, (32, 48), real)
+    assert pictures.shape == (60, 3, 32, 48)
+    assert 0.7 < in_view[:, 0].float().mean() < 1
+    area = (moved[:, 0, 2:] - moved[:, 0, :2]).prod(-1) * 32 * 48
+    torch.testing.assert_close(pictures.mean(1).sum((1, 2)) / 255, area, atol=3, rtol=0)
+    assert area.max().item() == pytest.approx(16 * 16, abs=0.1)
+
+
+def test_a_crop_larger_than_the_picture_is_refused():
+    with pytest.raises(zoo.ZooError, match="must fit"):
+        PredictedGraph(labels=("kidney",), crop=80, **SMALL)
+
+
 def test_one_run_learns_the_detector_and_captions_a_bare_image(tmp_path):
     data = small_demo(every=4)
     captioned, others = data.split("train")[::2], data.split("train")[1::2]

@@ -45,9 +45,13 @@ class PredictedGraph(BackboneFeature):
         most: Count = 4,
         appearance: bool = False,
         jitter: Share = 0.03,
+        crop: ImageSize | None = None,
     ) -> None:
         super().__init__()
         network = make_backbone(backbone, size, pretrained=pretrained, finetune=True)
+        self._crop = (crop, crop) if isinstance(crop, int) else crop
+        if self._crop and any(a > b for a, b in zip(self._crop, network.size, strict=True)):
+            raise ZooError(f"The crop {crop} must fit in the size {size}. Change feature.crop.")
         self.detector = Detector(network, max(len(labels), 1), width)
         vars(self)["backbone"] = network  # Not as a child: the detector already stores it.
         network.freeze(frozen)
@@ -91,8 +95,9 @@ class PredictedGraph(BackboneFeature):
             for column, (label, box) in enumerate(objects):
                 boxes[row, column] = boxes.new_tensor(box)
                 classes[row, column, self.labels.index(label)] = 1
-        if self.training and self.augment:
-            pixels, boxes, in_view = augmented(pixels, boxes, self.augment)
+        if self.training and (self.augment or self._crop):
+            real = classes.any(-1)
+            pixels, boxes, in_view = augmented(pixels, boxes, self.augment, self._crop, real)
             classes = classes * in_view[..., None]
         annotated = self.annotated[[int(bool(sample.references)) for sample in samples]]
         maps = self.detector.train(self.training)(pixels)

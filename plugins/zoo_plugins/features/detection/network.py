@@ -53,7 +53,9 @@ class Detector(nn.Module):
         x = self.neck(x)
         ys, xs = ((torch.arange(n, device=x.device) + 0.5) / n for n in x.shape[2:])
         centres = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1)
-        edges = F.softplus(self.edges(x).float()).flatten(2).mT * 0.15
+        # The same distance is a larger fraction of a crop than of the whole frame.
+        zoom = [self.backbone.size[axis] / pixels.shape[2 + axis] for axis in (1, 0, 1, 0)]
+        edges = F.softplus(self.edges(x).float()).flatten(2).mT * 0.15 * centres.new_tensor(zoom)
         points = centres.flatten(0, 1)
         boxes = torch.cat([points - edges[..., :2], points + edges[..., 2:]], -1)
         return Maps(self.heat(x).float().flatten(2), boxes, x.flatten(2).mT.float(), centres)
