@@ -1,6 +1,7 @@
 """An LSTM whose first input is the image."""
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -8,28 +9,38 @@ from zoo.interfaces import Memory, MemoryShape, Tensors
 from zoo.nn import Dropout, Linear, LSTMCell, RecurrentDecoder
 from zoo.options import Share, Size
 
-WORD_SCALE, IMAGE_SCALE = 0.3, 2.0
-
 
 class LSTMDecoder(RecurrentDecoder):
+    """`image_scale` is the size of the first input. `word_scale` is that of the words at the start
+    of training, when `forget_bias` is also added to the forget gate."""
+
     def __init__(
-        self, words: int, memory: MemoryShape, *, width: Size = 512, dropout: Share = 0.5
+        self,
+        words: int,
+        memory: MemoryShape,
+        *,
+        width: Size = 512,
+        dropout: Share = 0.5,
+        image_scale: PositiveFloat = 2.0,
+        word_scale: PositiveFloat = 0.3,
+        forget_bias: float = 4.0,
     ) -> None:
         super().__init__()
+        self._image_scale = image_scale
         self.image, self.embedding = Linear(memory.width, width), nn.Embedding(words, width)
-        nn.init.normal_(self.embedding.weight, std=WORD_SCALE)
+        nn.init.normal_(self.embedding.weight, std=word_scale)
         self.input, self.cell = Linear(width, 4 * width, bias=False), LSTMCell(width)
         # The image is seen once, so the cell starts out keeping what it holds and taking in
         # little. Only the image is loud enough to write. Otherwise it learns to ignore the image.
         with torch.no_grad():
-            self.cell.recurrent.bias[:width] += 4
+            self.cell.recurrent.bias[:width] += forget_bias
             self.cell.recurrent.bias[width : 2 * width] -= 3
         self.dropout, self.output = Dropout(dropout), Linear(width, words)
 
     def start(self, memory: Memory) -> tuple[Tensors, Tensors]:
         """(h, c) = LSTM(W v, 0, 0). The image is not seen again."""
         image = self.image(memory.pooled)[:, None]
-        image = IMAGE_SCALE * F.layer_norm(image, image.shape[-1:])
+        image = self._image_scale * F.layer_norm(image, image.shape[-1:])
         h, c = self.cell(self.input(image), torch.zeros_like(image), torch.zeros_like(image))
         return {}, {"h": h, "c": c}
 
