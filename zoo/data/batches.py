@@ -93,4 +93,10 @@ def embed(feature: Feature, items: Sequence[Item], device: torch.device) -> list
             found[index] = embedding
             if entry := items[index].cache_entry:
                 cache.store(entry, embedding)
-    return [None if tensor is None else tensor.to(device) for tensor in found]
+    return [None if tensor is None else _usable(tensor.to(device)) for tensor in found]
+
+
+def _usable(tensor: Tensor) -> Tensor:
+    """Widen fp16 under the CPU's autocast, which refuses even to concatenate it."""
+    refused = tensor.dtype == torch.float16 and tensor.is_cpu and torch.is_autocast_enabled("cpu")
+    return tensor.float() if refused else tensor
