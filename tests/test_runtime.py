@@ -4,8 +4,8 @@ import torch
 import zoo
 from support import SCENE, small_demo, tiny_recipe
 from zoo import runtime
-from zoo.nn import Dropout, Linear
-from zoo.nn.linear import Int8Linear, fixed_weights
+from zoo.nn import Dropout, Linear, attention
+from zoo.nn.linear import Int8Linear, fixed_weights, quantise
 
 gpu = pytest.mark.skipif(runtime.pick_device().type == "cpu", reason="needs a GPU")
 
@@ -53,6 +53,38 @@ def test_the_fast_kernels_compute_the_linear_map(relu):
     with torch.no_grad():
         torch.testing.assert_close(linear(x, relu), expected, atol=1e-5, rtol=1e-5)
         assert (Int8Linear(linear)(x, relu) - expected).norm() < 0.03 * expected.norm()
+
+
+@torch.no_grad()
+def test_a_large_linear_map_in_bf16_is_near_the_exact_one():
+    torch.manual_seed(0)
+    linear, x = Linear(300, 256), torch.randn(7, 300)
+    expected = linear(x, relu=True)
+    with fixed_weights():
+        found = linear.bfloat16()(x.bfloat16(), relu=True)
+    assert (found - expected).norm() < 0.01 * expected.norm()
+
+
+@torch.no_grad()
+def test_attention_behind_int8_maps_is_near_the_exact_one_and_ignores_padding(monkeypatch):
+    for name, value in {"CPU_BF16": True, "LEAST_NARROWED": 1, "LEAST_SCORES": 1}.items():
+        monkeypatch.setattr(attention, name, value)
+    torch.manual_seed(0)
+    among, across = attention.SelfAttention(256, 4), attention.CrossAttention(256, 4, 256)
+    regions, words = 3 * torch.randn(2, 9, 256), 3 * torch.randn(2, 3, 1, 256)
+    bias = attention.key_bias(torch.arange(9) < torch.tensor([[9], [4]]), torch.float32)
+
+    def outputs():
+        k, v = across.project(regions[:, None])
+        return among(regions, bias), across(words, k, v, bias), across.weights(words, k, bias)
+
+    exact = outputs()
+    quantise(torch.nn.ModuleList([among, across]))
+    assert across.project(regions[:, None])[0].dtype == torch.bfloat16
+    for found, expected in zip(outputs(), exact, strict=True):
+        assert found.dtype == torch.float32
+        assert (found - expected).norm() < 0.1 * expected.norm()
+    assert not outputs()[2][1, ..., 4:].any()
 
 
 @torch.no_grad()

@@ -5,7 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.errors import ZooError
-from zoo.nn.linear import Linear
+from zoo.nn.linear import CPU_BF16, Int8Linear, Linear
+
+LEAST_SCORES, MOST_SCORES = 2**12, 2**25
+"""Fewer scores are not worth three calls, and more are left to a kernel that never holds them."""
+LEAST_NARROWED = 2**18
+"""Fewer keys and values than this, counted in numbers, do not repay a conversion."""
 
 
 def check_heads(width: int, heads: int) -> None:
@@ -29,10 +34,31 @@ def key_bias(mask: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
-    """softmax(Q K^T / sqrt(d) + bias) V."""
+    """softmax(Q K^T / sqrt(d) + bias) V, computed in the precision of the keys."""
+    if q.dtype != k.dtype:
+        return attend(q.to(k.dtype, memory_format=torch.contiguous_format), k, v, bias).to(q.dtype)
     if bias is not None and bias.dtype != q.dtype:
         bias = bias.to(q.dtype)
+    if (
+        CPU_BF16
+        and q.dtype == torch.bfloat16
+        and q.is_cpu
+        and not torch.is_grad_enabled()
+        and LEAST_SCORES <= q.shape[:-1].numel() * k.shape[-2] <= MOST_SCORES
+    ):
+        # Plain products reach oneDNN's bf16 kernels, which the fused one does not use.
+        scores: Tensor = (q * q.shape[-1] ** -0.5) @ k.mT
+        return (scores if bias is None else scores.add_(bias)).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v, bias)
+
+
+def _narrowed(x: Tensor, source: nn.Module) -> Tensor:
+    """Return keys or values in bf16 if an int8 map wrote them.
+
+    They are then no more exact than bf16 anyway, in which some CPUs attend twice as fast.
+    """
+    narrow = CPU_BF16 and isinstance(source, Int8Linear) and x.numel() >= LEAST_NARROWED
+    return x.to(torch.bfloat16, memory_format=torch.contiguous_format) if narrow else x
 
 
 class SelfAttention(nn.Module):
@@ -45,7 +71,7 @@ class SelfAttention(nn.Module):
 
     def mix(self, q: Tensor, k: Tensor, v: Tensor, bias: Tensor, *extra: Tensor) -> Tensor:
         """[B, H, N, d] each -> [B, H, N, d]."""
-        return attend(q, k, v, bias)
+        return attend(q, _narrowed(k, self.qkv), _narrowed(v, self.qkv), bias)
 
     def forward(self, x: Tensor, bias: Tensor, *extra: Tensor) -> Tensor:
         q, k, v = split_heads(self.qkv(x), 3 * self.heads).chunk(3, 1)
@@ -93,7 +119,8 @@ class CrossAttention(nn.Module):
     def project(self, layers: Tensor) -> tuple[Tensor, Tensor]:
         """[B, L, N, D] -> keys and values, [B, L H, N, d] each."""
         k, v = split_heads(self.kv(layers), 2 * self.heads).chunk(2, 2)
-        return k.flatten(1, 2).contiguous(), v.flatten(1, 2).contiguous()
+        k, v = (_narrowed(x, self.kv).flatten(1, 2).contiguous() for x in (k, v))
+        return k, v
 
     def _queries(self, x: Tensor, k: Tensor) -> Tensor:
         q: Tensor = self.q(x).view(k.shape[0], -1, self.heads, k.shape[3]).transpose(1, 2)
@@ -109,6 +136,7 @@ class CrossAttention(nn.Module):
 
     def weights(self, x: Tensor, k: Tensor, bias: Tensor) -> Tensor:
         """Return the attention, averaged over heads and layers. [B, K, T, N]."""
-        scores = self._queries(x, k) @ k.mT / k.shape[-1] ** 0.5 + bias
+        q = self._queries(x, k)
+        scores = q @ k.to(q.dtype).mT / k.shape[-1] ** 0.5 + bias
         averaged: Tensor = scores.softmax(-1).mean(1).unflatten(1, x.shape[1:3])
         return averaged

@@ -16,6 +16,12 @@ LARGE = 2**16
 ROWS = 32
 """The number of inputs for which oneDNN chooses a layout. It serves any other number too."""
 _ONEDNN = torch.backends.mkldnn.is_available() and "AVX" in torch.backends.cpu.get_cpu_capability()
+CPU_BF16: bool = (
+    _ONEDNN
+    and torch.cpu._is_avx512_bf16_supported()
+    and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # ONEDNN_MAX_CPU_ISA can switch it off.
+)
+_DTYPES = (torch.float32, torch.bfloat16) if CPU_BF16 else (torch.float32,)
 _packed: ContextVar[dict[nn.Module, Tensor] | None] = ContextVar("packed", default=None)
 
 
@@ -41,7 +47,7 @@ class Linear(nn.Linear):
             and not torch.is_grad_enabled()
             and self.weight.numel() >= LARGE
             and input.is_cpu
-            and input.dtype == self.weight.dtype == torch.float32
+            and input.dtype == self.weight.dtype in _DTYPES
             and input.numel() > 0
             and not torch.is_autocast_enabled("cpu")
         ):
