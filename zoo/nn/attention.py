@@ -39,16 +39,13 @@ def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
         return attend(q.to(k.dtype, memory_format=torch.contiguous_format), k, v, bias).to(q.dtype)
     if bias is not None and bias.dtype != q.dtype:
         bias = bias.to(q.dtype)
-    if (
-        CPU_BF16
-        and q.dtype == torch.bfloat16
-        and q.is_cpu
-        and not torch.is_grad_enabled()
-        and LEAST_SCORES <= q.shape[:-1].numel() * k.shape[-2] <= MOST_SCORES
-    ):
-        # Plain products reach oneDNN's bf16 kernels, which the fused one does not use.
-        scores: Tensor = (q * q.shape[-1] ** -0.5) @ k.mT
-        return (scores if bias is None else scores.add_(bias)).softmax(-1) @ v
+    if CPU_BF16 and q.dtype == torch.bfloat16 and q.is_cpu:
+        # Plain products reach oneDNN's bf16 kernels. The fused kernel does not, and its backward
+        # pass would take most of a training step.
+        count = q.shape[:-1].numel() * k.shape[-2]
+        if count <= MOST_SCORES and (count >= LEAST_SCORES or q.requires_grad):
+            scores: Tensor = (q * q.shape[-1] ** -0.5) @ k.mT
+            return (scores if bias is None else scores + bias).softmax(-1) @ v
     return F.scaled_dot_product_attention(q, k, v, bias)
 
 
