@@ -21,7 +21,7 @@ VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", *(f"w{i}" for i in range(4, WORDS
 
 
 class Bart(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, attention: str = "sdpa") -> None:
         super().__init__()
         sizes = {"layers": LAYERS, "attention_heads": HEADS, "ffn_dim": HIDDEN}
         config = transformers.BartConfig(
@@ -30,7 +30,7 @@ class Bart(nn.Module):
             max_position_embeddings=256,
             activation_function="relu",
             forced_eos_token_id=None,
-            attn_implementation="sdpa",
+            attn_implementation=attention,
             **{f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()},
         )
         self.project = nn.Sequential(nn.Linear(CHANNELS, WIDTH), nn.ReLU())
@@ -40,9 +40,14 @@ class Bart(nn.Module):
         return self.bart(inputs_embeds=self.project(regions), labels=targets, use_cache=False).loss
 
 
-def transformers_search(precision: str, device: torch.device) -> Search:
+def attentions(precision: str) -> tuple[str, ...]:
+    """Return the kernels worth timing. In bf16 a CPU's fused one can be the slower by far."""
+    return ("sdpa", "eager") if precision == "bf16" else ("sdpa",)
+
+
+def transformers_search(precision: str, attention: str, device: torch.device) -> Search:
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-    model = Bart().eval().to(device, dtype)
+    model = Bart(attention).eval().to(device, dtype)
     if precision == "int8":
         with warnings.catch_warnings(action="ignore"):
             torch.ao.quantization.quantize_dynamic(model, {nn.Linear}, inplace=True)

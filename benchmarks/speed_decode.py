@@ -84,7 +84,9 @@ def _contenders(folder: Path, device: torch.device) -> dict[str, Maker]:
     makers: dict[str, Maker] = {}
     for precision in workload.precisions(device):
         makers[f"zoo {precision}"] = partial(our_search, precision)
-        makers[f"transformers {precision}"] = partial(peers.transformers_search, precision)
+        for attention in peers.attentions(precision):
+            search = partial(peers.transformers_search, precision, attention)
+            makers[f"transformers {precision}, {attention}"] = search
     for name, setting in peers.ctranslate2_settings(device).items():
         makers[f"ctranslate2 {name}"] = partial(peers.ctranslate2_search, folder, *setting)
     return makers

@@ -22,7 +22,7 @@ from zoo.training.objectives import CrossEntropy, Objective, SelfCritical
 from zoo.training.optimiser import make_optimiser
 from zoo.training.stepper import Stepper
 
-BATCH, ROUNDS = 5, 3
+BATCH, ROUNDS = 5, 5
 Baseline = Literal["greedy", "beam-mean", "sample-mean"]
 BASELINES: dict[Baseline, int] = {"greedy": 1, "sample-mean": 5, "beam-mean": 5}
 
@@ -36,8 +36,8 @@ class TimedRewards(SelfCritical):
         return rewards
 
 
-def _peer_step(regions: Tensor, precision: str) -> Job:
-    model = peers.Bart().to(regions.device).train()
+def _peer_step(regions: Tensor, precision: str, attention: str) -> Job:
+    model = peers.Bart(attention).to(regions.device).train()
     optimiser = torch.optim.AdamW(model.parameters(), 1e-6, fused=True)
     targets = torch.randint(4, WORDS, (BATCH, TOKENS), device=regions.device)
 
@@ -77,8 +77,11 @@ def run(device: torch.device) -> dict[str, Any]:
         return job
 
     corpus, search = samples(1000, 5), Search(min_length=TOKENS, max_length=TOKENS)
-    jobs = {
-        "transformers xe": _peer_step(regions, precision),
+    rivals = {
+        f"transformers xe, {attention}": _peer_step(regions, precision, attention)
+        for attention in peers.attentions(precision)
+    }
+    jobs = rivals | {
         "zoo xe": step(CrossEntropy(xe, vocabulary), samples(BATCH, 1)),
         "zoo xe, five captions": step(CrossEntropy(xe, vocabulary), corpus[:BATCH]),
     }
@@ -89,7 +92,7 @@ def run(device: torch.device) -> dict[str, Any]:
         jobs[f"zoo scst, {baseline}"] = step(critics[baseline], corpus[:BATCH])
     seconds = interleaved(jobs, ROUNDS)
     return {
-        "xe_vs_transformers": ratio(seconds["transformers xe"], seconds["zoo xe"]),
+        "xe_vs_transformers": ratio(min(seconds[name] for name in rivals), seconds["zoo xe"]),
         "five_captions_over_one": ratio(seconds["zoo xe, five captions"], seconds["zoo xe"]),
         "scst_over_xe": {b: ratio(seconds[f"zoo scst, {b}"], seconds["zoo xe"]) for b in critics},
         "reward_share_of_scst": {
