@@ -56,12 +56,14 @@ def test_the_fast_kernels_compute_the_linear_map(relu):
 
 
 @torch.no_grad()
-def test_a_large_linear_map_in_bf16_is_near_the_exact_one():
+@pytest.mark.parametrize("autocast", [False, True])
+def test_a_large_linear_map_in_bf16_is_near_the_exact_one(autocast):
     torch.manual_seed(0)
     linear, x = Linear(300, 256), torch.randn(7, 300)
     expected = linear(x, relu=True)
-    with fixed_weights():
-        found = linear.bfloat16()(x.bfloat16(), relu=True)
+    with fixed_weights(), torch.autocast("cpu", torch.bfloat16, enabled=autocast):
+        found = linear(x, relu=True) if autocast else linear.bfloat16()(x.bfloat16(), relu=True)
+    assert found.dtype == torch.bfloat16
     assert (found - expected).norm() < 0.01 * expected.norm()
 
 

@@ -22,7 +22,10 @@ CPU_BF16: bool = (
     and torch.ops.mkldnn._is_mkldnn_bf16_supported()  # ONEDNN_MAX_CPU_ISA can switch it off.
 )
 _DTYPES = (torch.float32, torch.bfloat16) if CPU_BF16 else (torch.float32,)
-_packed: ContextVar[dict[nn.Module, Tensor] | None] = ContextVar("packed", default=None)
+Operands = tuple[Tensor, Tensor | None]
+_packed: ContextVar[dict[tuple[nn.Module, torch.dtype], Operands] | None] = ContextVar(
+    "packed", default=None
+)
 
 
 @contextmanager
@@ -41,24 +44,31 @@ class Linear(nn.Linear):
     A search multiplies a few rows by large weights, where oneDNN is well ahead of the BLAS.
     """
 
+    def _operands(self, input: Tensor) -> Operands | None:
+        """Return the weight and bias for oneDNN, or None where the plain kernel should run."""
+        if not _ONEDNN or not input.is_cpu or self.weight.numel() < LARGE or not input.numel():
+            return None
+        packed, dtype = _packed.get(), self.weight.dtype
+        if torch.is_autocast_enabled("cpu"):
+            if packed is None:  # Autocast keeps the weights that it has converted.
+                return None
+            dtype = torch.get_autocast_dtype("cpu")
+        elif input.dtype != dtype:
+            return None
+        if dtype not in _DTYPES:
+            return None
+        if packed is None:
+            return self.weight, self.bias
+        if (found := packed.get((self, dtype))) is None:
+            weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.to(dtype), ROWS)
+            found = packed[self, dtype] = weight, None if self.bias is None else self.bias.to(dtype)
+        return found
+
     def forward(self, input: Tensor, relu: bool = False) -> Tensor:
-        if (
-            _ONEDNN
-            and not torch.is_grad_enabled()
-            and self.weight.numel() >= LARGE
-            and input.is_cpu
-            and input.dtype == self.weight.dtype in _DTYPES
-            and input.numel() > 0
-            and not torch.is_autocast_enabled("cpu")
-        ):
-            weight: Tensor = self.weight
-            if (packed := _packed.get()) is not None:
-                if self not in packed:
-                    packed[self] = torch.ops.mkldnn._reorder_linear_weight(weight, ROWS)
-                weight = packed[self]
-            after = "relu" if relu else "none"
+        if not torch.is_grad_enabled() and (operands := self._operands(input)):
+            weight, bias = operands
             fused: Tensor = torch.ops.mkldnn._linear_pointwise(
-                input, weight, self.bias, after, [], ""
+                input.to(weight.dtype), weight, bias, "relu" if relu else "none", [], ""
             )
             return fused
         output = F.linear(input, self.weight, self.bias)
