@@ -22,10 +22,10 @@ import workload
 from timing import interleaved, ratio, timed
 from zoo.allocator import keep_freed_memory
 from zoo.interfaces import Features
-from zoo.lanes import find
 from zoo.nn.linear import Int8Linear, Linear
 from zoo.recipe import Search
 from zoo.runtime import for_inference
+from zoo.search import search
 from zoo.text import PAD
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}
@@ -43,7 +43,8 @@ def our_search(precision: str, device: torch.device) -> peers.Search:
     def run(regions: Tensor) -> list[int]:
         mask = regions.new_ones(regions.shape[:2], dtype=torch.bool)
         features = Features(regions, mask).to(regions.device, DTYPES[precision])
-        return (find(fast, features, OPTIONS).tokens != PAD).sum(-1)[:, 0].tolist()
+        found = search(fast.decoder, *fast.start(features), OPTIONS)
+        return (found.tokens != PAD).sum(-1)[:, 0].tolist()
 
     return run
 
@@ -85,8 +86,8 @@ def _contenders(folder: Path, device: torch.device) -> dict[str, Maker]:
     for precision in workload.precisions(device):
         makers[f"zoo {precision}"] = partial(our_search, precision)
         for attention in peers.attentions(precision):
-            search = partial(peers.transformers_search, precision, attention)
-            makers[f"transformers {precision}, {attention}"] = search
+            make = partial(peers.transformers_search, precision, attention)
+            makers[f"transformers {precision}, {attention}"] = make
     for name, setting in peers.ctranslate2_settings(device).items():
         makers[f"ctranslate2 {name}"] = partial(peers.ctranslate2_search, folder, *setting)
     return makers

@@ -19,11 +19,10 @@ from zoo.errors import ZooError
 from zoo.files import write_bytes
 from zoo.hub import contents
 from zoo.interfaces import Features
-from zoo.lanes import find
 from zoo.network import Network
 from zoo.progress import note
 from zoo.recipe import Search
-from zoo.search import Found
+from zoo.search import Found, search
 from zoo.text import Vocabulary
 
 if TYPE_CHECKING:
@@ -197,7 +196,7 @@ class Captioner:
     ) -> tuple[Features, Found]:
         network = self._running.eval() if self._running.training else self._running
         features = network.features(items)
-        return features, find(network, features, options, generator)
+        return features, search(network.decoder, *network.start(features), options, generator)
 
     def _captions(self, found: Found) -> list[Caption]:
         columns = (found.tokens, found.confidence, found.truncated)
