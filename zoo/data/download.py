@@ -7,7 +7,8 @@ from pathlib import Path
 
 from zoo import limits, registry
 from zoo.data.sample import Dataset
-from zoo.errors import ZooError, warn
+from zoo.data.sources import datasets
+from zoo.errors import ZooError
 from zoo.files import atomic, sha256
 from zoo.progress import note
 
@@ -65,13 +66,4 @@ def get(name: str, copy: Path | None = None) -> Path:
 
 def stored() -> list[str]:
     """Return the names of the data sets that `get` has stored."""
-    names = []
-    for entry in registry.entries("dataset"):
-        try:
-            dataset: Dataset = entry.load()()
-        except ZooError as error:
-            warn(str(error))
-            continue
-        if dataset.download and dataset.default_path():
-            names.append(entry.name)
-    return names
+    return [name for name, dataset in datasets() if dataset.download and dataset.default_path()]

@@ -1,6 +1,6 @@
 """From what `--data` names to splits of samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from zoo import registry
@@ -19,6 +19,15 @@ def find_manifest(source: str | Path) -> Path | None:
     return next((file for file in candidates + inside if file.is_file()), None)
 
 
+def datasets() -> Iterator[tuple[str, Dataset]]:
+    """Yield each dataset plugin with its name. A broken one is a warning."""
+    for entry in registry.entries("dataset"):
+        try:
+            yield entry.name, entry.load()()
+        except ZooError as error:
+            warn(str(error))
+
+
 def load_data(source: str | Path | Data, track: Track = "image") -> Data:
     """Read a manifest, a folder that a dataset plugin recognises, or a data set by its name."""
     if isinstance(source, Data):
@@ -28,12 +37,7 @@ def load_data(source: str | Path | Data, track: Track = "image") -> Data:
     path = Path(source).expanduser()
     if not path.exists():
         path = _by_name(path)
-    for entry in registry.entries("dataset"):
-        try:
-            dataset: Dataset = entry.load()()
-        except ZooError as error:
-            warn(str(error))
-            continue
+    for _, dataset in datasets():
         if dataset.recognises(path):
             return dataset.read(path, track)
     raise ZooError(
