@@ -60,7 +60,7 @@ def _as_shown(image: Image.Image) -> Image.Image:
             pass  # Viewers, too, pass over a broken profile.
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")  # It is already a copy.
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
