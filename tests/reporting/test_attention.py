@@ -50,3 +50,12 @@ def test_a_model_without_attention_or_places_says_so(image_run, samples):
     model.network.decoder.attention = lambda *_: None
     with pytest.raises(NoAttention, match="decoder"):
         attend(model, samples[0].image, model._search())
+
+
+@pytest.mark.parametrize("y", [0, 150, 300])
+def test_labels_for_one_place_do_not_cover_each_other(y):
+    panel, taken = Image.new("RGB", (600, 300)), []
+    for text in ("link 52%", "clipper 30%", "grasper 18%"):
+        taken.append(drawing._tag(panel, taken, (300, y), text, drawing.LIT, "mm"))
+    edges = [edge for frame in sorted(taken, key=lambda f: f[1]) for edge in frame[1::2]]
+    assert [0, *edges, 300] == sorted([0, *edges, 300])

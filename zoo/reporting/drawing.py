@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps, PngImagePlugin
 
+from zoo.data.graph import Box
 from zoo.errors import ZooError
 from zoo.reporting.attention import Attention
 from zoo.reporting.pictures import BACKGROUND
@@ -47,17 +48,39 @@ def _on_regions(picture: Image.Image, found: Attention, weights: Weights) -> Ima
     return Image.composite(glow, dark, light)
 
 
+def _clear_of(frame: Box, taken: Sequence[Box], height: int) -> float:
+    """Return the least vertical move, in whole labels, that frees a label inside the panel."""
+    left, top, right, bottom = frame
+    for step in (0, 1, -1, 2, -2, 3, -3, 4, -4):
+        dy = step * (bottom - top + FINE)
+        covers = any(
+            left < x2 and x1 < right and top + dy < y2 and y1 < bottom + dy
+            for x1, y1, x2, y2 in taken
+        )
+        if not covers and top + dy >= 0 and bottom + dy <= height:
+            return dy
+    return 0
+
+
 def _tag(
-    panel: Image.Image, at: Sequence[float], text: str, colour: tuple[int, ...], anchor: str = "la"
-) -> None:
-    """Write on a coloured label, moved so that it lies inside the panel."""
+    panel: Image.Image,
+    taken: Sequence[Box],
+    at: Sequence[float],
+    text: str,
+    colour: tuple[int, ...],
+    anchor: str,
+) -> Box:
+    """Write on a coloured label, moved inside the panel and off the others. Return its frame."""
     pen, font, pad = ImageDraw.Draw(panel), _font(12 * FINE), 3 * FINE
     left, top, right, bottom = pen.textbbox((at[0], at[1]), text, font, anchor)
     dx = max(pad - left, 0) + min(panel.width - pad - right, 0)
     dy = max(pad - top, 0) + min(panel.height - pad - bottom, 0)
-    frame = (left + dx - pad, top + dy - pad, right + dx + pad, bottom + dy + pad)
+    left, top, right, bottom = left + dx - pad, top - pad, right + dx + pad, bottom + pad
+    dy += _clear_of((left, top + dy, right, bottom + dy), taken, panel.height)
+    frame = (left, top + dy, right, bottom + dy)
     pen.rounded_rectangle(frame, pad, colour)
     pen.text((at[0] + dx, at[1] + dy), text, INK, font, anchor)
+    return frame
 
 
 def _label(found: Attention, node: int) -> str:
@@ -89,8 +112,9 @@ def _on_graph(picture: Image.Image, found: Attention, weights: Weights) -> Image
             tag = (corner, f"{_label(found, node)} {share}".strip(), colour, "lt")
         if lit >= 0.3:
             tags.append(tag)
-    for tag in tags[-3:]:
-        _tag(panel, *tag)
+    taken: list[Box] = []
+    for tag in reversed(tags[-3:]):
+        taken.append(_tag(panel, taken, *tag))
     return panel
 
 
