@@ -274,3 +274,18 @@ def test_a_row_says_when_validation_kept_no_scst_epoch(tmp_path):
         (table,) = zoo.benchmark(tiny_recipe(QUICK | idle), out=tmp_path, **options).tables
     assert "kept 0 SCST epochs in 1 of 1" in table.row("tiny + SCST").note
     assert table.row("tiny + SCST").predictions == table.row("tiny").predictions
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_class_that_only_a_tested_video_holds_fails_no_run(folds, tmp_path):
+    data = small_demo(every=32)
+    odd, *others = data.split("test")
+    probe = odd.graph.objects[-1].model_copy(update={"label": "probe"})
+    odd = replace(odd, graph=odd.graph.model_copy(update={"objects": (*odd.graph.objects, probe)}))
+    data = replace(data, splits={**data.splits, "test": [odd, *others]})
+    changes = {"xe.epochs": 1, "scst.epochs": 0, "validation.share": 0}
+    found = zoo.benchmark(
+        tiny_recipe(changes), data=data, out=tmp_path, folds=folds, seeds=1, metrics="rouge_l"
+    )
+    assert not found.failed
+    assert odd.id in found.tables[0].row("tiny").predictions[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from zoo._util.errors import ZooError, warn
 from zoo._util.files import digest
+from zoo.data.graph import SceneObject
 from zoo.data.sample import Data, Sample, Track
 from zoo.data.splits import group_of, hold_out, shuffled_groups
 from zoo.importing.sources import load_folds
@@ -46,8 +47,33 @@ class Board:
     def samples(self) -> list[Sample]:
         return [sample for fold in self.folds for sample in fold.split("test")]
 
+    def strangers(self, fold: Data) -> list[Sample]:
+        """Return the training samples, if the test split holds labels that they lack.
+
+        One has an object of each such label added, so only the names come from the test split.
+        """
+        if self.track == "image" or not (new := _new_objects(fold)):
+            return []
+        known = [sample for name in ("train", "val") for sample in fold.splits.get(name, ())]
+        host = next(sample for sample in known if sample.graph)
+        assert host.graph is not None
+        box = host.graph.objects[0].box
+        objects = (*host.graph.objects, *(o.model_copy(update={"box": box}) for o in new))
+        return [*known, replace(host, graph=host.graph.model_copy(update={"objects": objects}))]
+
     def __str__(self) -> str:
         return f"{self.data.with_protocol(self.data.name)}, {self.track} track"
+
+
+def _new_objects(fold: Data) -> list[SceneObject]:
+    """Return an object of each label that the test split holds and training does not."""
+
+    def objects(*splits: str) -> dict[str, SceneObject]:
+        graphs = (sample.graph for name in splits for sample in fold.splits.get(name, ()))
+        return {found.label: found for graph in graphs if graph for found in graph.objects}
+
+    known = objects("train", "val")
+    return [found for label, found in objects("test").items() if known and label not in known]
 
 
 def _shows(sample: Sample, track: Track) -> bool:

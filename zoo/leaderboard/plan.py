@@ -8,7 +8,7 @@ from typing import cast
 
 from zoo import registry
 from zoo._util.errors import ZooError, some
-from zoo.data.sample import Track
+from zoo.data.sample import Sample, Track
 from zoo.hub.loading import Source, load_model, locate, members_of
 from zoo.leaderboard.boards import Board
 from zoo.leaderboard.experiment import Variant
@@ -121,6 +121,15 @@ def entrants(
         parts = {k: part.with_defaults(k) for k, part in changed.parts.items() if k != "feature"}
         found.append(Entrant(title, variant, changed.with_parts(parts)))
     return found
+
+
+def told_of(strangers: Sequence[Sample], recipe: Recipe) -> Recipe:
+    """Add the labels of `strangers` to those that the model accepts."""
+    if not strangers:
+        return recipe
+    kind, front = next(iter(recipe.parts.items()))
+    options = recipe.front.configure(front.with_defaults(kind).options, strangers)
+    return recipe.with_parts({kind: Component(name=front.name, **options)})
 
 
 def trained_model(source: Source) -> Trained:

@@ -130,10 +130,11 @@ def _runs(
     request: Request, board: Board, entrants: Sequence[plan.Entrant], precision: str
 ) -> list[tuple[plan.Entrant, Runs]]:
     identities = [data_identity(fold) for fold in board.folds] if entrants else []
+    strangers = list(map(board.strangers, board.folds))
     place = request.out / "runs" / slug(f"{board.data.name}-{board.track}")
 
     def job(entrant: plan.Entrant, seed: int, fold: int) -> Job:
-        recipe = entrant.recipe.model_copy(update={"seed": seed})
+        recipe = plan.told_of(strangers[fold], entrant.recipe.model_copy(update={"seed": seed}))
         label = f"{board}: {entrant.name('')}, seed {seed}"
         label += f", fold {fold + 1}" * (len(identities) > 1)
         start, phases = entrant.start, tuple(entrant.stages.values())
