@@ -28,6 +28,8 @@ from zoo.text import TextRules
 FORMAT_VERSION = 1
 FIELDS = {"feature": "feature", "encoder": "encoder", "decoder": "decoder", "whole-model": "model"}
 """The key under which a recipe or a config holds each kind of part."""
+EARLIER = "earlier"
+"""Beside a recipe that has changed, the folder that holds it as it was, for the runs begun then."""
 
 Positive = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -226,11 +228,20 @@ class Recipe(Parts):
 
 def load_recipe(source: str | Path | Recipe, overrides: Overrides = ()) -> Recipe:
     """Read a registered recipe or a TOML file, and apply `KEY=VALUE` overrides."""
+    return _load(source, overrides, earlier=False)
+
+
+def load_earlier(source: str | Path | Recipe, overrides: Overrides = ()) -> Recipe:
+    """Read a recipe as it was before it, or one that it extends, last changed."""
+    return _load(source, overrides, earlier=True)
+
+
+def _load(source: str | Path | Recipe, overrides: Overrides, earlier: bool) -> Recipe:
     if isinstance(source, Recipe):
         document, where = source.model_dump(mode="json"), source.name
     else:
         path = registry.find_file("recipe", source)
-        document, where = {"name": path.stem} | _read(path, ()), str(source)
+        document, where = {"name": path.stem} | _read(path, (), earlier), str(source)
     for key, value in _pairs(overrides):
         _assign(document, key, value)
     if isinstance(document.get("text"), dict):
@@ -238,17 +249,18 @@ def load_recipe(source: str | Path | Recipe, overrides: Overrides = ()) -> Recip
     return validated(Recipe, document, f"Recipe {where}")
 
 
-def _read(path: Path, seen: tuple[Path, ...]) -> dict[str, Any]:
+def _read(path: Path, seen: tuple[Path, ...], earlier: bool) -> dict[str, Any]:
     if path.resolve() in seen:
         raise ZooError(f"{path}: the recipe extends itself.")
-    document = read_versioned(path, FORMAT_VERSION)
+    kept = path.parent / EARLIER / path.name
+    document = read_versioned(kept if earlier and kept.is_file() else path, FORMAT_VERSION)
     text = document.get("text")
     if isinstance(text, dict) and isinstance(text.get("abbreviations"), str):
         text["abbreviations"] = str(path.parent / text["abbreviations"])
     if "extends" not in document:
         return document
     parent = registry.find_file("recipe", str(document.pop("extends")))
-    merged = _read(path.parent / parent, (*seen, path.resolve()))
+    merged = _read(path.parent / parent, (*seen, path.resolve()), earlier)
     for key in ("name", "benchmark", "description"):
         merged.pop(key, None)
     for key, value in document.items():

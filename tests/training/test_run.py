@@ -259,3 +259,14 @@ def test_a_resume_while_a_backbone_learns_gives_the_same_weights(tmp_path, monke
             r[name] for r in log(tmp_path / "whole")
         ]
     assert_same_weights(tmp_path / "killed", tmp_path / "whole")
+
+
+def test_a_run_begun_before_its_recipe_changed_goes_on_with_the_earlier_one(tmp_path):
+    quick = ["xe.epochs=1", "scst.epochs=0", "validation.share=0"]
+    released = ["xe.balance=0.5", "scst.balance=0.5", "search.length_penalty=1"]
+    options = {"data": small_demo(every=32), "out": tmp_path, "device": "cpu"}
+    zoo.train("lstm-nephrectomy", overrides=quick + released, **options)
+    model = zoo.train("lstm-nephrectomy", overrides=quick, resume=True, **options)
+    assert model.search().length_penalty == 1
+    with pytest.raises(zoo.ZooError, match="holds another run"):
+        zoo.train("lstm-nephrectomy", overrides=[*quick, "xe.lr=0.1"], resume=True, **options)

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from zoo.model import provenance
 from zoo.model.distributed import Team
 from zoo.model.loaded import LoadedModel
 from zoo.model.preflight import preflight
-from zoo.recipe import Overrides, Recipe, SCSTPhase, load_recipe
+from zoo.recipe import Overrides, Recipe, SCSTPhase, load_earlier, load_recipe
 from zoo.text import SPECIAL_WORDS
 from zoo.training import finetune, setup
 from zoo.training.acquainting import acquaint
@@ -51,6 +52,8 @@ def train(
         chosen = load_recipe(recipe, overrides)
     else:
         raise ZooError("Give a recipe from `zoo list recipes`, or a model to fine-tune as --init.")
+    if resume and recipe:
+        chosen = _as_begun(chosen, recipe, overrides, base, Path(out))
     _check(chosen)
     team = Team(device)
     store = RunFolder(Path(out), chosen, tensorboard=tensorboard)
@@ -62,6 +65,25 @@ def train(
         store.close()
         team.accelerator.free_memory()
     return team.device
+
+
+def _as_begun(
+    now: Recipe,
+    source: str | Path | Recipe,
+    changes: Overrides,
+    base: LoadedModel | None,
+    out: Path,
+) -> Recipe:
+    """A run that was begun before its recipe changed goes on with the recipe as it was."""
+    with suppress(ZooError):
+        if base:
+            then = finetune.recipe_for(base, load_earlier(source), changes)
+        else:
+            then = load_earlier(source, changes)
+        if then != now and RunFolder(out, then).holds_this_recipe():
+            note(f"{out} was begun with an earlier version of {now.name}, and keeps it.")
+            return then
+    return now
 
 
 def _check(recipe: Recipe) -> None:

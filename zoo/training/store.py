@@ -38,6 +38,14 @@ class RunFolder:
         elif any(not file.name.startswith(".") for file in self.path.glob("*")):
             raise ZooError(f"{self.path} is not empty and holds no run. Choose another --out.")
 
+    def holds_this_recipe(self) -> bool:
+        return (self.path / RUN).exists() and not _differences(self._recipe, self._stored())
+
+    def _stored(self) -> dict[str, Any]:
+        stored = read_json(self.path / RUN)
+        check_version(stored, FORMAT_VERSION, self.path / RUN)
+        return dict(stored)
+
     def open(self, data: str, init: str | None) -> bool:
         """Start the run, or check that the one here is the same. Return whether it is finished."""
         try:
@@ -55,10 +63,8 @@ class RunFolder:
             run = {"data": data, "init": init, "finished": False, "recipe": recipe}
             write_json(self.path / RUN, header | run)
             return False
-        stored = read_json(self.path / RUN)
-        check_version(stored, FORMAT_VERSION, self.path / RUN)
-        earlier = Recipe.model_validate(stored["recipe"]).model_dump(mode="json")
-        changed = [f"recipe's {key}" for key in recipe if recipe[key] != earlier[key]]
+        stored = self._stored()
+        changed = [f"recipe's {key}" for key in _differences(self._recipe, stored)]
         changed += [key for key, value in (("data", data), ("init", init)) if stored[key] != value]
         if changed:
             raise ZooError(
@@ -117,6 +123,13 @@ class RunFolder:
         about = model.config.about.model_copy(update={"phases": phases})
         config = model.config.model_copy(update={"about": about})
         saving.write(path, config, model.vocabulary, model.network.state_dict())
+
+
+def _differences(recipe: Recipe, stored: dict[str, Any]) -> list[str]:
+    now, then = (
+        r.model_dump(mode="json") for r in (recipe, Recipe.model_validate(stored["recipe"]))
+    )
+    return [key for key in now if now[key] != then[key]]
 
 
 def _summary_writer() -> Any:

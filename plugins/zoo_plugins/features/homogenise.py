@@ -35,16 +35,18 @@ def homogenise(
     labels: int,
     appearance: Tensor | None = None,
     augment: tuple[float, float, float] | None = None,
+    placed: bool = True,
 ) -> Features:
     """Return X = [object nodes ; relation nodes] and the symmetric adjacency A.
 
     A node is [is a relation ; geometry ; appearance ; classes]. Classes come last, two columns
-    each, so that a grown label set only appends columns. A relation carries no verb.
+    each, so that a grown label set only appends columns. A relation carries no verb. Nodes that
+    are not `placed` have zeros for geometry.
     """
     arrays = {name: torch.from_numpy(value) for name, value in packed(scenes).items()}
     if augment:
         arrays["boxes"] = geometry.augmented(arrays["boxes"], *augment)
-    return nodes(**arrays, labels=labels, appearance=appearance)
+    return nodes(**arrays, labels=labels, appearance=appearance, placed=placed)
 
 
 def packed(scenes: Sequence[Scene]) -> Arrays:
@@ -70,13 +72,14 @@ def nodes(
     mask: Tensor,
     labels: int,
     appearance: Tensor | None = None,
+    placed: bool = True,
 ) -> Features:
     subject, target = ends.unbind(-1)
     relation = (subject != target)[..., None]
     a, b = (boxes.gather(1, end[..., None].expand(-1, -1, 4)) for end in (subject, target))
     first, second = (_one_hot(classes.gather(1, end), labels) for end in (subject, target))
     one_hot = torch.stack([first, second * relation], -1)
-    parts = [relation, geometry.pair_geometry(a, b), one_hot.flatten(2)]
+    parts = [relation, geometry.pair_geometry(a, b) * float(placed), one_hot.flatten(2)]
     if appearance is not None:
         parts = [part.to(appearance.device) for part in (*parts[:2], appearance, parts[2])]
     joined = (_one_hot(subject, mask.shape[1]) + _one_hot(target, mask.shape[1])) * relation

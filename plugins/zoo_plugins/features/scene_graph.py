@@ -59,22 +59,25 @@ class BoxesGraph(BackboneFeature):
         pretrained: bool = True,
         augment: Share = 0.2,
         relation_nodes: Annotated[bool, ADDED] = True,
+        geometry: Annotated[bool, ADDED] = True,
     ) -> None:
         super().__init__()
         self.labels = {canonical_label(label): index for index, label in enumerate(labels)}
         kept = list(map(canonical_label, labels)), list(map(canonical_label, tissues))
         self._rules = _Rules(*kept, tissue_boxes, self.track == "links", relation_nodes)
         self._box_augment, self.augment = (jitter, shift, flip), augment
-        self.backbone = None
+        self.backbone, self._placed = None, geometry
         links = "every instrument linked to the tissue" if self.track == "boxes" else "their links"
         links = links if relation_nodes else "no relations"
         boxes = "boxes" if tissue_boxes else "the instruments' boxes"
-        self.reads = f"a scene graph: classes and {boxes}, with {links}. It saw no pixels"
+        given = f"classes and {boxes}" if geometry else "classes alone"
+        self.reads = f"a scene graph: {given}, with {links}. It saw no pixels"
         if backbone:
             self.backbone = make_backbone(
                 backbone, size, output="vector", pretrained=pretrained, finetune=finetune
             )
-            self.reads = f"a scene graph and its image: classes, boxes and crops, with {links}"
+            given = "classes, boxes and crops" if geometry else "classes and crops"
+            self.reads = f"a scene graph and its image: {given}, with {links}"
         self.channels = channels(len(labels), self.backbone.channels if self.backbone else 0)
 
     @classmethod
@@ -132,6 +135,7 @@ class BoxesGraph(BackboneFeature):
             len(self.labels),
             pad_sequence(crops, batch_first=True) if crops else None,
             self._box_augment if self.training and any(self._box_augment) else None,
+            self._placed,
         )
 
     def portable(self) -> Portable:
@@ -139,7 +143,9 @@ class BoxesGraph(BackboneFeature):
             raise ZooError("its feature looks at a crop of each box, which run.py cannot do")
         names = self._rules.labels
         first, second = (packed(made_up_scenes(count, len(names))) for count in (2, 3))
-        features = Traced(partial(nodes, labels=len(self.labels)), (first, second))
+        features = Traced(
+            partial(nodes, labels=len(self.labels), placed=self._placed), (first, second)
+        )
         alone = Scene([0], [geometry.WHOLE_FRAME], [])
         examples = [self._as_graph(scene) for scene in (*made_up_scenes(7, len(names)), alone)]
         return Portable(SceneReader, asdict(self._rules), features, examples=examples)

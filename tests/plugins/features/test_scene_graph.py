@@ -87,3 +87,10 @@ def test_crops_are_each_object_s_box_and_each_relation_s_union_box():
     torch.testing.assert_close(colours, expected, atol=2, rtol=0)
     with pytest.raises(zoo.ZooError, match="no image"):
         feature.check(Sample("", graph=sample.graph))
+
+
+def test_without_geometry_no_box_matters_and_pictures_still_know_the_places():
+    moved = SCENE | {"objects": [o | {"box": [0, 0, 99, 99]} for o in SCENE["objects"]]}
+    found = features(BoxesGraph(labels=LABELS, geometry=False), SCENE, moved)
+    assert torch.equal(*found.tokens)
+    assert not torch.equal(*found.boxes)
