@@ -10,6 +10,7 @@ _COMPONENTS = {
     "feature": [
         ("scene-graph", "features.scene_graph:BoxesGraph", "Classes, boxes and optional crops"),
         ("scene-graph-links", "features.scene_graph:LinksGraph", "The same, with given links"),
+        ("cida-graph", "cida.feature:IncrementalGraph", "Crops, by CIDA's incremental extractor"),
         ("predicted-graph", "features.detection.feature:PredictedGraph", "Detects instruments"),
         (
             "predicted-scene",

@@ -34,6 +34,7 @@ RANDOM_BACKBONE = {"backbone": "test_resnet", "pretrained": False, "size": 64}
         ("scene-graph", {"jitter": 0.1}),
         ("scene-graph", RANDOM_BACKBONE),
         ("scene-graph-links", {}),
+        ("cida-graph", RANDOM_BACKBONE | {"epochs": 1}),
         ("image-grid", RANDOM_BACKBONE | {"finetune": True}),
         ("image-vector", RANDOM_BACKBONE),
         ("precomputed", {}),

@@ -133,7 +133,7 @@ class Reader:
     def __init__(self, feature: Source, *, cached: bool) -> None:
         self._feature, self._cached = feature, cached
         # Holding the sample keeps its id() its own. Files are hashed once in a reader's life.
-        self._entries: dict[tuple[int, int], tuple[Sample, Path | None]] = {}
+        self._entries: dict[tuple[int, int], tuple[Sample, Path]] = {}
         self._windows: dict[int, list[tuple[float, Sample]]] = {}
         self._in_use = WeakValueDictionary[tuple[int, int], Item]()
 
@@ -149,7 +149,9 @@ class Reader:
             return None
         if (id(sample), view) not in self._entries:
             key = self._feature.cache_key(replace(sample, view=view) if view else sample)
-            self._entries[id(sample), view] = sample, cache.entry(key) if key else None
+            if not key:  # It may have one later, once the feature has been prepared.
+                return None
+            self._entries[id(sample), view] = sample, cache.entry(key)
         return self._entries[id(sample), view][1]
 
     def forget(self) -> None:
