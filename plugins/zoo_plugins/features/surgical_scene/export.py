@@ -98,7 +98,7 @@ def portable(
     """`named` gives 1 for each instrument that captions name. The options are the reader's."""
 
     def features(carried: Tensor, looks: Tensor, **scenes: Tensor) -> Features:
-        graph = nodes(**scenes, labels=labels, appearance=carried)
+        graph = nodes(**scenes, labels=labels, appearance=carried, placed=True)
         return Features(graph.tokens, graph.mask, graph.adjacency, graph.kinds, appearance=looks)
 
     def frames(count: int) -> Arrays:
