@@ -61,7 +61,7 @@ def test_the_commands(cli, tmp_path):
 
 
 def test_the_table_gives_the_committed_leaderboard_s_figures():
-    board = json.loads((ROOT / "benchmarks/endovis18-boxes/results.json").read_text("utf-8"))
+    board = json.loads((ROOT / "benchmarks/endovis18-boxes-folds/results.json").read_text("utf-8"))
     scores = {row["name"].lower(): row["scores"] for row in board["tables"][0]["rows"]}
     row = r"^\| (?:Floor: )?([^|]+) \| (\d\.\d+)[^|]* \| (\.\d+) \| (\.\d+) \|$"
     shown = re.findall(row, README.replace("*", ""), re.M)
