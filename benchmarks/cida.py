@@ -19,6 +19,7 @@ from zoo._util.files import write_text
 from zoo._util.progress import note
 from zoo.data.sample import Sample
 from zoo.importing.sources import load_data
+from zoo.model.runtime import pick_device
 from zoo_plugins.cida.extractor import Crops, Extractor, Schedule
 from zoo_plugins.cida.feature import IncrementalGraph
 
@@ -29,7 +30,8 @@ TESTED = "VID68"
 
 @torch.no_grad()
 def _embedded(extractor: Extractor, crops: Crops) -> Tensor:
-    return F.normalize(torch.cat([extractor(part) for part in crops.pixels.split(32)]), dim=1)
+    parts = [extractor(part.to(extractor.epochs.device)) for part in crops.pixels.split(32)]
+    return F.normalize(torch.cat(parts), dim=1).cpu()
 
 
 def accuracies(extractor: Extractor, kept: Crops, tested: Crops) -> list[float]:
@@ -56,17 +58,25 @@ def systems(
         yield name, extractor
 
 
-def measure(
-    samples: Sequence[Sample], size: int, sigma: float, schedule: Schedule
-) -> Iterator[tuple[str, list[float]]]:
-    feature, plain = (
-        IncrementalGraph(labels=OLD + NEW, later=(NEW,), size=size, sigma=s) for s in (sigma, 0)
-    )
+def _feature(size: int, sigma: float) -> IncrementalGraph:
+    return IncrementalGraph(labels=OLD + NEW, later=(NEW,), size=size, sigma=sigma)
+
+
+def cut(samples: Sequence[Sample], size: int) -> tuple[Crops, Crops]:
+    """Return the crops to learn from, and those to test on."""
+    feature = _feature(size, 0)
     training = feature.crops([sample for sample in samples if sample.group != TESTED])
-    tested = feature.crops([sample for sample in samples if sample.group == TESTED])
+    return training, feature.crops([sample for sample in samples if sample.group == TESTED])
+
+
+def measure(
+    training: Crops, tested: Crops, sigma: float, schedule: Schedule, device: torch.device
+) -> Iterator[tuple[str, list[float]]]:
+    feature, plain = (_feature(training.pixels.shape[-1], each) for each in (sigma, 0))
     kept = training.some(schedule.kept)
     for each in (feature, plain):
         each.extractor.backbone.load_pretrained()
+        each.to(device)
     yield "Floor: ImageNet's weights, untrained", accuracies(plain.extractor, kept, tested)
     old, new = feature.periods(training)
     for name, extractor in systems(feature.extractor, old, new, schedule):
@@ -99,15 +109,17 @@ def main() -> None:
     parser.add_argument("--sigma", type=float, default=1.0, help="0 turns the blur off")
     parser.add_argument("--epochs", type=int, default=Schedule.epochs)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--device", default="auto")
     given = parser.parse_args()
     keep_freed_memory()
     splits = load_data(given.data, "boxes").splits
     samples = [sample for name in ("train", "val", "test") for sample in splits.get(name, ())]
     schedule = replace(Schedule(), epochs=given.epochs, balanced_epochs=given.epochs // 2)
+    crops, device = cut(samples, given.size), pick_device(given.device)
     found: dict[str, list[list[float]]] = {}
     for seed in range(given.seeds):
         torch.manual_seed(seed)
-        for name, scores in measure(samples, given.size, given.sigma, schedule):
+        for name, scores in measure(*crops, given.sigma, schedule, device):
             note(f"Seed {seed}, {name}: {np.mean(scores):.2f}")
             found.setdefault(name, []).append(scores)
     settings = " ".join(f"--{k} {vars(given)[k]:g}" for k in ("size", "sigma", "epochs", "seeds"))
