@@ -150,6 +150,11 @@ def read(path: Path, options: Mapping[str, Any] | None = None) -> tuple[Config, 
     expected = {name: value.shape for name, value in network.state_dict().items()}
     found = {name: value.shape for name, value in weights.items()}
     if wrong := sorted({name for name, _ in expected.items() ^ found.items()}):
+        if options:
+            raise ZooError(
+                f"The weights in {path} were not made for this choice of {some(options)}. "
+                "Leave it out, or train a model with it."
+            )
         raise ZooError(f"{file} does not match {CONFIG}: {some(wrong, 3)} differ.")
     network.load_state_dict(weights)
     return config, vocabulary, network

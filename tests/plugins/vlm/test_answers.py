@@ -77,6 +77,11 @@ def test_a_captioner_without_a_chat_template_captions_and_takes_no_prompt(
         zoo.load(tiny_vlm("blip"), prompt=ASKED)
 
 
+def test_an_option_that_needs_other_weights_is_named(tiny_vlm):
+    with pytest.raises(zoo.ZooError, match="not made for this choice of rank"):
+        zoo.load(tiny_vlm("llava"), rank=16)
+
+
 @pytest.mark.parametrize("name", CHATTING)
 def test_a_score_is_transformers_loss_on_the_answer_alone(tiny_vlm, pictures, name):
     network, processor = theirs(tiny_vlm(name))
