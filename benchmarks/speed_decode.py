@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ from zoo.text import PAD
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "int8": torch.float32}
 OPTIONS = Search(beam=workload.BEAM, min_length=workload.TOKENS, max_length=workload.TOKENS)
-PEERS = ("transformers", "ctranslate2")
+PEERS = tuple(filter(find_spec, ("transformers", "ctranslate2")))
+"""Those that are installed. The results name them."""
 
 Maker = Callable[[torch.device], peers.Search]
 Measure = Callable[[int, Sequence[str], int], dict[str, float]]
@@ -87,15 +89,18 @@ def _fastest(seconds: dict[str, float], side: str) -> tuple[float, str]:
 
 
 def _contenders(folder: Path, device: torch.device) -> dict[str, Maker]:
-    peers.convert(peers.Bart(), folder)
     makers: dict[str, Maker] = {}
     for precision in workload.precisions(device):
         makers[f"zoo {precision}"] = partial(our_search, precision)
         for attention in peers.attentions(precision):
             make = partial(peers.transformers_search, precision, attention)
             makers[f"transformers {precision}, {attention}"] = make
-    for name, setting in peers.ctranslate2_settings(device).items():
-        makers[f"ctranslate2 {name}"] = partial(peers.ctranslate2_search, folder, *setting)
+    if "ctranslate2" in PEERS:
+        import peer_ctranslate2
+
+        peer_ctranslate2.convert(peers.Bart(), folder)
+        for name, setting in peer_ctranslate2.settings(device).items():
+            makers[f"ctranslate2 {name}"] = partial(peer_ctranslate2.load, folder, *setting)
     return makers
 
 
