@@ -60,6 +60,7 @@ def terms(table: Table) -> dict[str, str]:
         SEEN: any(row.seen for row in rows)
         and "Scored on data that its weights had already seen, so its scores are too high.",
         "Parameters": any(row.parameters for row in rows)
-        and "The model's own weights. A frozen backbone counts only in a vision-language model.",
+        and "The model's own weights. A frozen backbone counts only if the model stores it, or is "
+        "a vision-language model.",
     }
     return {term: meaning for term, meaning in known.items() if meaning}
