@@ -99,6 +99,13 @@ def test_sorting_plots_and_awkward_text(visit, results, arguments):
     assert AWKWARD in case.text_content()
 
 
+def test_a_sweep_fills_its_plot(visit):
+    """Scores by video run from 1 to 10, and those of this sweep lie within one point."""
+    plot = visit(FULL.parent / "sgt-gamma").locator(".sweep")
+    ticks = [float(text) for text in plot.locator("text[text-anchor=end]").all_text_contents()]
+    assert 5 < ticks[0] < 5.85 < 5.98 < ticks[-1] < 7
+
+
 @pytest.mark.parametrize(("width", "media"), [(1280, "screen"), (PAPER, "print")])
 def test_every_column_fits_a_laptop_and_a_sheet(visit, widest, width, media):
     page = visit(widest, width)

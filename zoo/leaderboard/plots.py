@@ -16,16 +16,26 @@ class Axis:
         return round(start + min(max(share, 0), 1) * (end - start), 1)
 
 
-def axis(table: Table) -> Axis:
-    """Return round ticks that take in 0, and the score of every seed and every group."""
-    key, values = table.rank_by, [0.0]
-    for row in table.rows:
-        values += [*row.scores[key], *row.by_group.values()]
+def _round_axis(values: list[float]) -> Axis:
     rough = (max(values) - min(values)) / 6 or 1
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(n * power for n in (1, 2, 5, 10) if n * power >= rough)
     first, last = math.floor(min(values) / step), math.floor(max(values) / step) + 1
     return Axis([round(n * step, 12) for n in range(first, last + 1)])
+
+
+def axis(table: Table) -> Axis:
+    """The bars' axis takes in 0, and the score of every seed and every group."""
+    key, values = table.rank_by, [0.0]
+    for row in table.rows:
+        values += [*row.scores[key], *row.by_group.values()]
+    return _round_axis(values)
+
+
+def sweep_axis(table: Table) -> Axis:
+    """The sweeps' axis takes in only what they draw: each seed, and the best floor."""
+    seeds = [value for row in table.rows if row.point for value in row.scores[table.rank_by]]
+    return _round_axis([*seeds, table.best_floor.mean(table.rank_by)])
 
 
 def sweeps(table: Table) -> dict[str, list[Row]]:
