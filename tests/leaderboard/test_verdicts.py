@@ -8,6 +8,7 @@ import pytest
 
 import zoo
 from boards import ACTS, ward
+from zoo.leaderboard import wording
 from zoo.leaderboard.results import Row, Table
 from zoo.leaderboard.verdicts import Verdicts, headline, settled
 
@@ -34,7 +35,7 @@ def test_a_real_lead_is_found_with_enough_groups():
     assert min(rates[3:]) >= 0.9
 
 
-def judged(models, floors, asked=(), **extra):
+def judged(models, floors, asked=(), size=2, **extra):
     """Each row is its scores by group, or for several seeds a list of those."""
     rows, by_group = [], {}
     for name, scores in (models | floors).items():
@@ -42,7 +43,7 @@ def judged(models, floors, asked=(), **extra):
         by_group[name], means = seeds.mean(0), {"s": seeds.mean(1).tolist()}
         kind, numbers = ("floor", ()) if name in floors else ("model", range(len(seeds)))
         rows.append(Row(name=name, kind=kind, seeds=numbers, scores=means, **extra.get(name, {})))
-    pairs = Verdicts(rows, "s", by_group, [1] * seeds.shape[1], asked).comparisons()
+    pairs = Verdicts(rows, "s", by_group, [size] * seeds.shape[1], asked).comparisons()
     blank = {"data": "d", "track": "image", "split": "", "synthetic": True, "count": 1, "about": ""}
     return Table(**blank, notes=(), columns={"s": "S"}, rank_by="s", rows=rows, comparisons=pairs)
 
@@ -66,6 +67,15 @@ def test_the_headline(models, floors, sentence):
     table = judged(models, floors)
     assert sentence in headline(table)
     assert settled(table) == sentence.startswith("A is best")
+
+
+@pytest.mark.parametrize(("size", "units"), [(1, "samples"), (2, "videos or patients")])
+def test_samples_that_stand_alone_are_not_called_videos(size, units):
+    table = judged({"A": 9 + NOISE}, {"F": 9 - NOISE}, size=size)
+    table = table.model_copy(update={"groups": 10, "count": 10 * size})
+    assert headline(table).endswith(f"over 10 {units}.")
+    assert wording.scope(table).endswith(f"10 {units}.")
+    assert f"test over {units}," in wording.method(table)
 
 
 def test_weights_that_saw_the_data_get_no_verdict():

@@ -115,7 +115,7 @@ def differences(table: Table) -> Grid:
     notes = [f"In every pair, {reason}." for _, reason in reasons if shared and reason]
     header = ["Row", "Against", "Difference", "Margin", "Verdict"]
     title = f"Paired differences in {table.columns[table.rank_by]}"
-    grid = Grid(title, header, rows, [*notes, wording.METHOD])
+    grid = Grid(title, header, rows, [*notes, wording.method(table)])
     return grid.columns(grid.filled())
 
 

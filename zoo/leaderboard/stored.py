@@ -1,5 +1,6 @@
 """Reading `results.json`, and bringing that of format 1 up to date."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,8 @@ def _judged_again(table: Table) -> Table:
             for row in table.rows
         }
         # The groups' sizes were not stored. The test holds with equal weights too.
-        verdicts = Verdicts(table.rows, table.rank_by, by_group, [1] * groups, list(stored)[1:])
+        sizes = [math.ceil(table.count / groups)] * groups
+        verdicts = Verdicts(table.rows, table.rank_by, by_group, sizes, list(stored)[1:])
         comparisons = [
             pair.model_copy(update={"over_groups": old.over_groups})
             if (old := stored.get((pair.first, pair.second)))

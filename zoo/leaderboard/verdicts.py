@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo.evaluation.uncertainty import FEWEST_GROUPS, RISK, Values, sign_flip_margins, t_margin
 from zoo.leaderboard.results import Comparison, Row, Table
+from zoo.leaderboard.wording import units
 
 HIGHER, LOWER, UNKNOWN = "higher", "lower", "cannot tell"
 
@@ -19,11 +20,6 @@ def _seed_margin(first: Row, second: Row, key: str, risk: float) -> float:
     if first.seeds == second.seeds:
         return t_margin([x - y for x, y in zip(a, b, strict=True)], risk)
     return math.hypot(t_margin(a, risk), t_margin(b, risk))
-
-
-def _too_few(groups: int) -> str:
-    scored = "one video or patient is" if groups == 1 else f"{groups} videos or patients are"
-    return f"{scored} too few to test (it takes at least {FEWEST_GROUPS})"
 
 
 class Verdicts:
@@ -43,6 +39,7 @@ class Verdicts:
         asked: Sequence[Pair] = (),
     ) -> None:
         self._rows, self._key, self._groups = {row.name: row for row in rows}, key, len(sizes)
+        self._units = units(len(sizes), sum(sizes))
         self._asked = [(a, b) for a, b in dict.fromkeys(asked) if {a, b} <= self._rows.keys()]
         models = [row.name for row in rows if row.kind != "floor"]
         pairs = [pair for pair in itertools.combinations(self._rows, 2) if pair[0] in models]
@@ -57,18 +54,19 @@ class Verdicts:
 
     def _doubt(self, first: Row, second: Row, difference: float, margin: float) -> str:
         """Return why there is no verdict, or nothing if there is one."""
-        pair = first.name, second.name
+        pair, (one, several) = (first.name, second.name), self._units
         by_groups = float(self._differences[pair].mean())
         if first.seen or second.seen:
             return "weights were scored on data that they had already seen"
         if self._groups < FEWEST_GROUPS:
-            return _too_few(self._groups)
+            scored = f"one {one} is" if self._groups == 1 else f"{self._groups} {several} are"
+            return f"{scored} too few to test (it takes at least {FEWEST_GROUPS})"
         if not self._differences[pair].any():
-            return "the two score the same on every video or patient"
+            return f"the two score the same on every {one}"
         if min(abs(difference), abs(by_groups)) <= self._margins[pair]:
-            return f"chance could give this difference over {self._groups} videos or patients"
+            return f"chance could give this difference over {self._groups} {several}"
         if difference * by_groups < 0:
-            return "the pooled score and the scores by video or patient disagree"
+            return f"the pooled score and the scores by {one} disagree"
         if min(abs(difference), abs(by_groups)) <= margin:
             return "the seeds are too few, or too far apart, to rule out luck (try more --seeds)"
         return ""

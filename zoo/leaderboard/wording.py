@@ -24,11 +24,22 @@ FLOORS = {
     floors.STANDARDISED: "Picks one of the training captions, by logistic regression on inputs "
     "that are scaled to unit variance.",
 }
-METHOD = (
-    "A difference gets a verdict only if it exceeds its margin, which is what chance could give. "
-    "The margin comes from a paired sign-flip test over videos or patients, corrected for every "
-    "pair of rows in the table, and grows with the spread over seeds."
-)
+
+
+def units(groups: int, samples: int) -> tuple[str, str]:
+    """Name one and several of the things that count as independent."""
+    if groups == samples:
+        return "sample", "samples"
+    return "video or patient", "videos or patients"
+
+
+def method(table: Table) -> str:
+    return (
+        "A difference gets a verdict only if it exceeds its margin, which is what chance could "
+        "give. The margin comes from a paired sign-flip test over "
+        f"{units(table.groups, table.count)[1]}, corrected for every pair of rows in the table, "
+        "and grows with the spread over seeds."
+    )
 
 
 def marks(row: Row) -> str:
@@ -37,13 +48,14 @@ def marks(row: Row) -> str:
 
 def scope(table: Table) -> str:
     groups = "one video or patient" if table.groups == 1 else f"{table.groups:,} videos or patients"
-    return f"{table.count:,} samples{f' from {groups}' * bool(table.groups)}."
+    return f"{table.count:,} samples{f' from {groups}' * (0 < table.groups < table.count)}."
 
 
 def terms(table: Table) -> dict[str, str]:
     """Explain each term and mark that this table uses."""
     rows, label = table.rows, table.columns[table.rank_by]
     seeds = max(len(row.seeds) for row in rows)
+    _, several = units(table.groups, table.count)
     known = {
         "+ SCST": any(row.name.endswith(" + SCST") for row in rows)
         and "The same model after self-critical sequence training, which rewards whole sentences "
@@ -52,7 +64,7 @@ def terms(table: Table) -> dict[str, str]:
         and f"Scores are means over {seeds} seeds, that is, runs from different random starts. "
         "This is their standard deviation.",
         "Interval": any(row.intervals for row in rows)
-        and f"The 95% interval of {label} over videos or patients. With few of them it is wide, "
+        and f"The 95% interval of {label} over {several}. With few of them it is wide, "
         "and can run past the ends of the scale.",
         BELOW: any(row.beats_floors is False for row in rows)
         and f"Its {label} is no higher than the best floor's. A row without this mark may still be "
