@@ -47,7 +47,8 @@ def marks(row: Row) -> str:
 
 
 def scope(table: Table) -> str:
-    groups = "one video or patient" if table.groups == 1 else f"{table.groups:,} videos or patients"
+    one, several = units(table.groups, table.count)
+    groups = f"one {one}" if table.groups == 1 else f"{table.groups:,} {several}"
     return f"{table.count:,} samples{f' from {groups}' * (0 < table.groups < table.count)}."
 
 
