@@ -14,12 +14,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from zoo._util.allocator import keep_freed_memory
-from zoo._util.files import write_text
 from zoo._util.progress import note
+from zoo.cli.allocator import keep_freed_memory
 from zoo.data.sample import Sample
-from zoo.importing.sources import load_data
-from zoo.model.runtime import pick_device
+from zoo.files import write_text
+from zoo.importers.datasets import load_data
+from zoo.model.devices import pick_device
 from zoo_plugins.cida.extractor import Crops, Extractor, Schedule
 from zoo_plugins.cida.feature import IncrementalGraph
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from zoo.io.images import open_image
+from zoo.data.images import open_image
 
 FPS = 25
 BITS_A_PIXEL = 0.15

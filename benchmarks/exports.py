@@ -10,7 +10,7 @@ from pathlib import Path
 
 import zoo
 from timing import interleaved, ratio
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 
 
 def cold_start(

@@ -14,18 +14,18 @@ from typing import Any
 import pixels_measures as measures
 import zoo
 from pixels_tables import findings, page
-from zoo._util.allocator import keep_freed_memory
-from zoo._util.files import read_json, write_json, write_text
+from zoo.catalog import locate
+from zoo.cli.allocator import keep_freed_memory
 from zoo.data.sample import Data, Sample
-from zoo.evaluation.calibration import MIN_PRECISION, trials_of
+from zoo.evaluation.calibrate import MIN_PRECISION, trials_of
 from zoo.evaluation.floors import floor_predictions, shuffled
-from zoo.evaluation.truthfulness import Trial, fit_facts
-from zoo.hub import saving
-from zoo.hub.loading import locate
-from zoo.importing.sources import load_data
-from zoo.model.contents import read_config
-from zoo.model.measures import Finding
-from zoo.text.lexicon import load_lexicon
+from zoo.facts.calibration import Trial, fit_facts
+from zoo.facts.lexicon import load_lexicon
+from zoo.facts.records import Finding
+from zoo.files import read_json, write_json, write_text
+from zoo.importers.datasets import load_data
+from zoo.store import saving
+from zoo.store.contents import read_config
 
 RECIPE, EARLIER = "sgt-cholecystectomy", "sgt-cholecystectomy-resnet"
 STEPS = ("folds", "anatomy", "floors", "strangers", "cameras", "no-anatomy", "resnet")

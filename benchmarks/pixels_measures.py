@@ -14,14 +14,14 @@ from torch.nn import functional as F
 import zoo
 from alterations import ALTERATIONS, noise, slide
 from zoo.data.batches import Reader, chunks, embed
+from zoo.data.images import open_image
 from zoo.data.neighbours import Neighbours
-from zoo.data.sample import Data, Sample
-from zoo.evaluation.calibration import truth_of
-from zoo.evaluation.truthfulness import THRESHOLDS
-from zoo.io.images import open_image
-from zoo.model.captions import Reading, StatedFact
-from zoo.model.facts import stated
-from zoo.text.lexicon import Fact, Lexicon
+from zoo.data.sample import Data, Fact, Sample
+from zoo.evaluation.calibrate import truth_of
+from zoo.facts.beliefs import StatedFact, stated
+from zoo.facts.calibration import THRESHOLDS
+from zoo.facts.lexicon import Lexicon
+from zoo.model.captions import Reading
 from zoo_plugins.datasets import cholect50, endoscapes
 
 USUAL = "Its instruments, each with its commonest action"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pixels_measures import EVERY, WAYS
-from zoo.model.measures import Finding
+from zoo.facts.records import Finding
 
 Results = Mapping[str, Any]
 NOT_RUN = "not run"

@@ -15,18 +15,18 @@ import typer
 
 import zoo
 from zoo.cli import shared
+from zoo.data import images
 from zoo.data.inputs import list_inputs
 from zoo.data.sample import Sample
-from zoo.io import images
 
 COLUMNS = ("instrument_precision", "instrument_f1", "triplet_precision", "triplet_f1")
 app = typer.Typer(help=__doc__, add_completion=False, pretty_exceptions_enable=False)
 
 
 def _row(said: Sequence[tuple[Sample, str]], step: float, lexicon: str) -> list[str]:
-    from zoo.evaluation.calibration import truth_of
-    from zoo.reporting.smoothing import adjacent
-    from zoo.text.lexicon import load_lexicon
+    from zoo.evaluation.calibrate import truth_of
+    from zoo.facts.lexicon import load_lexicon
+    from zoo.report.smoothing import adjacent
 
     changes = sum(
         a.group == b.group and adjacent(a.time or 0, b.time or 0, step) and x != y
@@ -54,8 +54,8 @@ def quality(
 ) -> None:
     """Score what a report says of each frame: raw, after abstaining, and after smoothing."""
     from reports_stating import by_video, followed, stated
-    from zoo.evaluation.calibration import threshold_for
-    from zoo.importing.sources import load_data
+    from zoo.evaluation.calibrate import threshold_for
+    from zoo.importers.datasets import load_data
 
     loaded = zoo.load(model)
     source, speaker = load_data(data, loaded.feature.track), loaded.speaker()
@@ -102,7 +102,7 @@ def speed(
 def engines(model: shared.Model, data: shared.DataPath) -> None:
     """Run the vision network of a `predicted-scene` model in each way, and compare the facts."""
     import reports_engines
-    from zoo.importing.sources import load_data
+    from zoo.importers.datasets import load_data
 
     samples = itertools.chain(*load_data(data).splits.values())
     reports_engines.run(model, [s for s in samples if s.references and s.time is not None])

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 import zoo
 from reports_stating import by_video, followed, stated
 from timing import machine
-from zoo._util.allocator import keep_freed_memory
+from zoo.cli.allocator import keep_freed_memory
 from zoo.cli.shared import print_table
 from zoo.data.batches import Item, chunks
 from zoo.data.sample import Sample
@@ -24,7 +24,7 @@ from zoo.export.runtime.sessions import Sessions
 from zoo.export.tracing import write_graph
 from zoo.interfaces import Traced
 from zoo.nn import Linear
-from zoo.reporting.smoothing import WINDOW
+from zoo.report.smoothing import WINDOW
 
 EAGER = "PyTorch, eager fp32"
 Engine = Callable[[Tensor], Tensor]

@@ -21,11 +21,11 @@ import clips
 import zoo
 from reports_engines import eager
 from timing import interleaved, machine, timed
-from zoo._util.allocator import keep_freed_memory
+from zoo.cli.allocator import keep_freed_memory
 from zoo.cli.shared import print_table
 from zoo.data.batches import Item, chunks
 from zoo.data.sample import Sample
-from zoo.io.video import Recording
+from zoo.video.reader import Recording
 
 CLIP, ROUNDS, LIVE_FRAMES = 32, 3, 200
 BATCH_SIZE = 8

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 import zoo
 from zoo.data.batches import Item
 from zoo.data.sample import Sample
+from zoo.facts.beliefs import Speaker
 from zoo.model.captions import Reading
-from zoo.model.facts import Speaker
-from zoo.reporting.observing import observed
-from zoo.reporting.report import BATCH_SIZE
-from zoo.reporting.segments import merge
-from zoo.reporting.smoothing import Observation, smooth
+from zoo.report.observing import observed
+from zoo.report.report import BATCH_SIZE
+from zoo.report.segments import merge
+from zoo.report.smoothing import Observation, smooth
 
 Video = Sequence[tuple[Sample, Reading]]
 

@@ -10,7 +10,7 @@ import importlib
 import json
 from typing import Any
 
-from zoo._util.allocator import keep_freed_memory
+from zoo.cli.allocator import keep_freed_memory
 
 PARTS = ("decode", "engines", "train", "scale")
 
@@ -36,7 +36,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         parser.exit(1, f"{error}. Install the peers: pip install '.[peers]'\n")
     import timing
-    from zoo.model.runtime import pick_device
+    from zoo.model.devices import pick_device
 
     device = pick_device(arguments.device)
     results = part.run(device) | {"machine": timing.machine(device)}

@@ -21,10 +21,10 @@ from torch import Tensor, nn
 import peers
 import workload
 from timing import interleaved, ratio, timed
-from zoo._util.allocator import keep_freed_memory
+from zoo.cli.allocator import keep_freed_memory
 from zoo.interfaces import Features
+from zoo.model.devices import for_inference
 from zoo.model.network import Network
-from zoo.model.runtime import for_inference
 from zoo.model.search import search
 from zoo.nn.linear import Int8Linear, Linear
 from zoo.recipe import Search

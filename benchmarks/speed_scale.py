@@ -16,7 +16,7 @@ from PIL import Image
 
 import zoo
 from timing import interleaved, ratio
-from zoo._util.allocator import keep_freed_memory
+from zoo.cli.allocator import keep_freed_memory
 from zoo.data.sample import Data, Sample
 from zoo.recipe import Recipe, load_recipe
 from zoo.training import setup

@@ -14,8 +14,8 @@ from timing import Job, interleaved, ratio
 from workload import TOKENS, WORDS
 from zoo.data.batches import Item
 from zoo.data.sample import Sample
+from zoo.model.devices import pick_precision
 from zoo.model.distributed import Team
-from zoo.model.runtime import pick_precision
 from zoo.recipe import SCSTPhase, Search, XEPhase
 from zoo.text import SPECIAL_WORDS, TextRules, Vocabulary
 from zoo.training.objectives import CrossEntropy, Objective, SelfCritical

@@ -3,8 +3,8 @@
 import torch
 
 from zoo.model.config import Config
+from zoo.model.devices import fast_at_bf16
 from zoo.model.network import Network, build
-from zoo.model.runtime import fast_at_bf16
 from zoo.recipe import Component, load_recipe
 from zoo.text import SPECIAL_WORDS, Vocabulary
 

@@ -23,6 +23,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
+pytest_plugins = ["pages"]
+
 
 def pytest_runtest_setup():
     """Keep what is alive by now, mostly torch's modules, out of later garbage collections.
@@ -103,3 +105,17 @@ def browser():
         # The browser's own background traffic is not the page's, but it must not leave either.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         yield playwright.chromium.launch(executable_path=chromium, args=[rules])
+
+
+@pytest.fixture
+def hub(tmp_path):
+    from hub.loopback import serving
+
+    with serving(tmp_path / "hf") as server:
+        yield server
+
+
+@pytest.fixture
+def run(tiny_run, tmp_path):
+    """A copy of the tiny run, which a test may change."""
+    return shutil.copytree(tiny_run, tmp_path / "run")

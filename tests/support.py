@@ -4,7 +4,7 @@ import functools
 import os
 from dataclasses import replace
 
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 from zoo.recipe import Recipe, load_recipe
 
 SIZES = {"width": 32, "layers": 1, "heads": 2, "hidden": 32}

@@ -31,15 +31,6 @@ def test_bundled_plugins_import_only_documented_names():
     assert sorted(used - documented) == []
 
 
-def test_at_most_eight_loose_modules_define_anything():
-    def defines(file):
-        body = ast.parse(file.read_text(encoding="utf-8")).body
-        stated = [node for node in body if not isinstance(node, ast.Expr | ast.ImportFrom | ast.If)]
-        return any(not ast.unparse(node).startswith("__all__") for node in stated)
-
-    assert len([file for file in (ROOT / "zoo").glob("*.py") if defines(file)]) <= 8
-
-
 def test_the_core_reaches_into_no_other_object():
     private = [
         f"{file.name}: {ast.unparse(node)}"

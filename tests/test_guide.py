@@ -9,10 +9,10 @@ import av
 import numpy as np
 from PIL import Image
 
-from zoo._util import limits
+from zoo import limits
 from zoo.data.graph import parse_graph
-from zoo.importing.columns import COLUMNS
-from zoo.importing.sources import load_data
+from zoo.importers.columns import COLUMNS
+from zoo.importers.datasets import load_data
 
 DOCS = Path(__file__).parents[1] / "docs"
 GUIDE, FORMATS = ((DOCS / name).read_text("utf-8") for name in ("own-data.md", "formats.md"))

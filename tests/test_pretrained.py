@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 import zoo
 from support import SCENE
 from zoo import registry
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 
 FAMILIES = ["birnn", "lstm", "soft-attention", "transformer", "m2t", "xlan", "cida", "sgt"]
 BUNDLED = [*(f"{family}-nephrectomy" for family in FAMILIES), "sgt-nephrectomy-links"]

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from zoo._util.errors import ZooError, ZooWarning
+from zoo.errors import ZooError, ZooWarning
 from zoo.registry import Registrar, hookimpl, list_models, register
 from zoo.version import __version__
 
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from zoo.data.graph import SceneGraph
     from zoo.evaluation.evaluate import evaluate
     from zoo.evaluation.scoring import Scores, score
+    from zoo.facts.beliefs import StatedFact
     from zoo.leaderboard.run import benchmark
-    from zoo.model.captions import StatedFact
 
 
 __all__ = [
@@ -42,7 +42,7 @@ _LAZY = {
     "Captioner": "zoo.captioner",
     "SceneGraph": "zoo.data.graph",
     "Scores": "zoo.evaluation.scoring",
-    "StatedFact": "zoo.model.captions",
+    "StatedFact": "zoo.facts.beliefs",
     "benchmark": "zoo.leaderboard.run",
     "evaluate": "zoo.evaluation.evaluate",
     "load": "zoo.captioner",

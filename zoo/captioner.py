@@ -8,23 +8,32 @@ from typing import TYPE_CHECKING, Any
 
 from zoo._util.arguments import typed
 from zoo._util.progress import note
+from zoo.catalog import Source, locate
 from zoo.data.inputs import Input, is_several
 from zoo.data.sample import Data
-from zoo.hub.loading import Source, locate
-from zoo.model import folder
+from zoo.errors import ZooError
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Overrides, Recipe
+from zoo.store import contents, folder
 
 if TYPE_CHECKING:
     from zoo.hub.upload import Publication
-    from zoo.reporting.report import Report
+    from zoo.report.report import Report
 
 __all__ = ["Caption", "Captioner", "load", "train"]
 
 
 class Captioner(LoadedModel):
     """What `zoo.load` and `zoo.train` return."""
+
+    @property
+    def example(self) -> Path:
+        """The input that came with the model."""
+        found = contents.examples(self.path) if self.path else []
+        if not found:
+            raise ZooError(f"{self.path or 'This model'} has no example. Give it an input.")
+        return min(found, key=lambda file: file.suffix not in self.feature.suffixes)
 
     @typed
     def save(
@@ -35,7 +44,7 @@ class Captioner(LoadedModel):
         `half` rounds the weights to fp16, which halves the file. They load as fp32. `keep_names`
         keeps the names of private data sets, which folders of version 0.1.0 hold.
         """
-        from zoo.hub import saving
+        from zoo.store import saving
 
         saving.save(self, Path(path), half=half, keep_names=keep_names)
 
@@ -85,7 +94,7 @@ class Captioner(LoadedModel):
         **options: Any,
     ) -> "Report":
         """Turn a video, a folder or any frames into a timed report, and write it to `out`."""
-        from zoo.reporting.report import make_report
+        from zoo.report.report import make_report
 
         return make_report(self, source, out, **options)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from zoo._util.errors import ZooError, explain, suggest
+from zoo.errors import ZooError, explain, suggest
 
 Size = Annotated[int, Field(ge=1, le=65_536)]
 """A width, or another size of a tensor."""

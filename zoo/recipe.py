@@ -16,12 +16,11 @@ from pydantic import (
     model_validator,
 )
 
-from zoo import registry
-from zoo._util import limits
+from zoo import limits, registry
 from zoo._util.documents import Record, optional, read_versioned, validated
-from zoo._util.errors import ZooError, explain
-from zoo._util.files import read_toml
 from zoo.data.abbreviations import read_abbreviations
+from zoo.errors import ZooError, explain
+from zoo.files import read_toml
 from zoo.options import resolve
 from zoo.text import TextRules
 

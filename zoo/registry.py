@@ -10,8 +10,8 @@ from typing import Any
 import pluggy
 
 from zoo._util.arguments import typed
-from zoo._util.errors import ZooError, suggest, warn
-from zoo._util.files import read_json
+from zoo.errors import ZooError, suggest, warn
+from zoo.files import read_json
 
 COMPONENTS = ("feature", "encoder", "decoder", "whole-model", "reward", "metric", "dataset")
 KINDS = ("model", "recipe", *COMPONENTS, "text", "lexicon", "experiment", "published")

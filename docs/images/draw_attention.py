@@ -8,9 +8,9 @@ from pathlib import Path
 
 import zoo
 from support import tiny_recipe
-from zoo.importing.sources import load_data
-from zoo.reporting.attention import attend
-from zoo.reporting.drawing import draw
+from zoo.importers.datasets import load_data
+from zoo.report.attention import attend
+from zoo.report.drawing import draw
 
 with tempfile.TemporaryDirectory() as work:
     recipe = tiny_recipe({"xe.epochs": 8, "scst.epochs": 0})

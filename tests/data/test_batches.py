@@ -8,9 +8,8 @@ from PIL import Image
 
 import zoo
 from support import SCENE, small_demo, tiny_recipe
-from zoo.data import batches, cache
+from zoo.data import batches, cache, images
 from zoo.data.sample import Sample
-from zoo.io import images
 from zoo.model.network import Network
 
 

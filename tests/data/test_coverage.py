@@ -7,7 +7,7 @@ from support import tiny_recipe
 from zoo.data.coverage import without_boxes
 from zoo.data.graph import SceneGraph
 from zoo.evaluation.data_check import check
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 from zoo.text import TextRules
 
 WHOLE = SceneGraph(width=64, height=48, objects=[{"label": "tissue", "box": [0, 0, 64, 48]}])

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import SCENE
-from zoo import ZooError
-from zoo._util import limits
+from zoo import ZooError, limits
 from zoo.data.graph import as_json, parse_graph, read_graph
 
 

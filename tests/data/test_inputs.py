@@ -8,8 +8,8 @@ from PIL import Image
 
 import zoo
 from support import SCENE
+from zoo.data.images import open_image
 from zoo.data.inputs import as_sample, is_several, list_inputs
-from zoo.io.images import open_image
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
 TENSOR = torch.from_numpy(PIXELS).permute(2, 0, 1)

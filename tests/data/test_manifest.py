@@ -11,7 +11,7 @@ import zoo
 from support import SCENE, tiny_recipe
 from zoo import ZooError, ZooWarning
 from zoo.data.manifest import read_manifest, read_sentences, write_manifest
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 
 CLEAN = """id,caption,image,group,time,split
 a,"One, two",f/a.png,v1,1.5,train

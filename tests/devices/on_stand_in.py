@@ -14,8 +14,8 @@ from devices import stand_in
 from support import SCENE, small_demo, tiny_recipe
 from training.two_processes import DETECTOR, PHASES
 from zoo.evaluation import vectors
-from zoo.model import runtime
-from zoo.reporting.attention import attend
+from zoo.model import devices
+from zoo.report.attention import attend
 from zoo.training.store import RunFolder
 
 DEVICE = stand_in.NAME
@@ -78,8 +78,8 @@ def bundled_captions():
 
 
 def main(folder):
-    counts, cudnn, attention = runtime.device_counts(), set(), F.scaled_dot_product_attention
-    runtime.device_counts = lambda: counts | {DEVICE: 1}
+    counts, cudnn, attention = devices.device_counts(), set(), F.scaled_dot_product_attention
+    devices.device_counts = lambda: counts | {DEVICE: 1}
 
     def watched(q, *rest):
         cudnn.update([] if q.is_cpu else [torch.backends.cuda.cudnn_sdp_enabled()])

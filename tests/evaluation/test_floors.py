@@ -9,8 +9,8 @@ import zoo
 from zoo import registry
 from zoo.data.sample import Data, Sample
 from zoo.evaluation import floors
-from zoo.importing.sources import load_data
-from zoo.model import folder
+from zoo.importers.datasets import load_data
+from zoo.store import folder
 from zoo_plugins.features.precomputed import Precomputed
 
 

@@ -17,13 +17,13 @@ from support import SCENE, small_demo
 from zoo.captioner import Captioner
 from zoo.export import checking, tracing
 from zoo.export.copying import Copier
+from zoo.facts.lexicon import load_lexicon
+from zoo.facts.records import FactCalibration
 from zoo.interfaces import Traced
 from zoo.model import familiarity
 from zoo.model.config import Config
-from zoo.model.measures import FactCalibration
 from zoo.model.network import build
 from zoo.text import TextRules, Vocabulary
-from zoo.text.lexicon import load_lexicon
 
 pytest.importorskip("onnxscript")
 FACTS = FactCalibration(

@@ -9,8 +9,7 @@ import zoo
 from hub.loopback import Refusal
 from support import SCENE, small_demo
 from zoo import registry
-from zoo.hub import saving
-from zoo.model import folder
+from zoo.store import folder, saving
 
 MODEL = {".gitattributes", "README.md", "config.json", "model.safetensors", "vocab.json"}
 

@@ -10,7 +10,7 @@ import pytest
 import zoo
 from boards import QUICK, ward
 from support import tiny_recipe
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 from zoo.leaderboard.privacy import for_export
 from zoo.leaderboard.redaction import renamer
 

@@ -10,7 +10,7 @@ import zoo
 from interfaces import strangers
 from support import SCENE, small_demo, tiny_recipe
 from zoo import registry
-from zoo.model import folder
+from zoo.store import folder
 from zoo.text import Vocabulary
 
 SGT, XLAN = "sgt-nephrectomy", "xlan-nephrectomy"

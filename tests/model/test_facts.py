@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import zoo
 from support import small_demo
-from zoo.evaluation.truthfulness import Trial, calibration_error, fit_facts, measure, reliability
+from zoo.data.sample import Fact
+from zoo.facts.beliefs import Speaker, StatedFact, beliefs_from, calibrated, stated
+from zoo.facts.calibration import Trial, calibration_error, fit_facts, measure, reliability
+from zoo.facts.lexicon import implied, load_lexicon
 from zoo.interfaces import Candidate
 from zoo.model import familiarity
-from zoo.model.captions import StatedFact
-from zoo.model.facts import Speaker, beliefs_from, calibrated, stated
-from zoo.text.lexicon import Fact, implied, load_lexicon
 
 HOOK = Fact("hook", "dissect", "cystic_duct")
 BELIEFS = {HOOK.cut(1): 0.95, HOOK.cut(2): 0.8, HOOK: 0.6, Fact("scissors"): 0.7}

@@ -13,7 +13,8 @@ from PIL import Image
 import zoo
 from support import SCENE, small_demo, tiny_recipe
 from zoo.captioner import Captioner
-from zoo.model.captions import Caption, Captions, StatedFact
+from zoo.facts.beliefs import StatedFact
+from zoo.model.captions import Caption, Captions
 from zoo.model.config import Config
 from zoo.model.network import build
 from zoo.text import TextRules, Vocabulary

@@ -9,7 +9,8 @@ from PIL import Image
 import zoo
 from support import small_demo, tiny_recipe
 from zoo.data.sample import Data, Sample
-from zoo.model import folder, provenance
+from zoo.model import provenance
+from zoo.store import folder
 
 QUICK = {"xe.epochs": 1, "scst.epochs": 0}
 

@@ -11,7 +11,7 @@ from boards import QUICK
 from cholect50 import BOXED, VIDEOS, write_release
 from support import tiny_recipe
 from zoo.data.coverage import without_boxes
-from zoo.importing.sources import load_data, load_folds
+from zoo.importers.datasets import load_data, load_folds
 from zoo.leaderboard.boards import Unserved, make_board
 from zoo.leaderboard.experiment import Experiment, published_for
 from zoo_plugins.features.detection.feature import PredictedGraph

@@ -11,7 +11,7 @@ from PIL import Image
 import zoo
 from support import small_demo
 from zoo import registry
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 from zoo.recipe import load_recipe
 from zoo_plugins.datasets.cholect50 import sentence
 

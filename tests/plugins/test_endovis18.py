@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from zoo import ZooError, ZooWarning
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 from zoo_plugins.datasets.endovis18 import LINKS_FROM_CAPTIONS
 
 

@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of captions: errors, limits, progress and files."""
+"""Plumbing that knows nothing of captions."""

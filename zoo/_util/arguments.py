@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import NoneType, UnionType
 from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 
 P = ParamSpec("P")
 R = TypeVar("R")

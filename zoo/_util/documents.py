@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from zoo._util.errors import explain
-from zoo._util.files import check_version, read_toml
+from zoo.errors import explain
+from zoo.files import check_version, read_toml
 
 R = TypeVar("R", bound=BaseModel)
 

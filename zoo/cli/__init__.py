@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from zoo._util.allocator import keep_freed_memory
-from zoo._util.errors import ZooError, ZooWarning
 from zoo._util.progress import console, note
 from zoo.cli import (
     benchmarking,
@@ -22,6 +20,8 @@ from zoo.cli import (
     sharing,
     training,
 )
+from zoo.cli.allocator import keep_freed_memory
+from zoo.errors import ZooError, ZooWarning
 from zoo.version import __version__
 
 app = typer.Typer(

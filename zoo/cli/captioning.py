@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from zoo._util.errors import ZooError
-from zoo._util.files import write_bytes
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError
+from zoo.files import write_bytes
 
 if TYPE_CHECKING:
     from zoo.model.captions import Caption
@@ -49,8 +49,8 @@ def caption(
         raise ZooError("Give an image, a scene graph or a folder, or add --example.")
     if candidates and (explain or min_precision):
         raise ZooError("--candidates gives whole sentences, so no --explain or --min-precision.")
+    from zoo.catalog import load_model
     from zoo.data.inputs import list_inputs
-    from zoo.hub.loading import load_model
     from zoo.model.captions import printed, stood_by, weighs_its_words
 
     loaded = load_model(model, device=device, precision=precision, **shared.model_options(prompt))
@@ -126,7 +126,7 @@ def _print_candidates(path: Path, found: list["Caption"], as_json: bool, *, name
 def _explained(
     model: "LoadedModel", paths: list[Path], out: Path, seed: int | None, search: dict[str, Any]
 ) -> "Caption":
-    from zoo.reporting import attention, drawing
+    from zoo.report import attention, drawing
 
     if len(paths) != 1:
         raise ZooError(f"--explain draws one input, and {len(paths)} were given. Choose one.")

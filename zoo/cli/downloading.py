@@ -16,6 +16,6 @@ def get(
     ] = None,
 ) -> None:
     """Download a data set, check it and store it. Its name then serves as --data."""
-    from zoo.importing import download
+    from zoo.importers import download
 
     print(download.get(name, copy))

@@ -23,10 +23,10 @@ def export(
     ] = None,
 ) -> None:
     """Write a model as ONNX, with a run.py that needs only onnxruntime, NumPy and Pillow."""
+    from zoo.catalog import load_model
     from zoo.data.inputs import list_inputs
     from zoo.export import folder
-    from zoo.hub.loading import load_model
-    from zoo.importing.sources import load_data
+    from zoo.importers.datasets import load_data
 
     loaded = load_model(model, device="cpu", precision="fp32")
     inputs: list[Input] = [*list_inputs(check or (), loaded.feature.suffixes)]

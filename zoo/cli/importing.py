@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from zoo._util.errors import ZooError, some
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError, some
 
 if TYPE_CHECKING:
     from zoo.evaluation.data_check import Report
@@ -71,8 +71,8 @@ def import_(
     stream: shared.Stream = None,
 ) -> None:
     """Make a manifest from videos or frames, and a table or subtitles. Your files are only read."""
-    from zoo.importing.options import Options
-    from zoo.importing.run import import_data
+    from zoo.importers.options import Options
+    from zoo.importers.run import import_data
 
     options = Options(
         captions=captions or (),

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from zoo._util.errors import ZooError
-from zoo._util.files import write_text
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError
+from zoo.files import write_text
 
 if TYPE_CHECKING:
     from zoo.data.sample import Sample
@@ -18,7 +18,7 @@ Most = Annotated[int, typer.Option(min=0, help="List at most this many sentences
 
 
 def _samples(data: str) -> "list[Sample]":
-    from zoo.importing.sources import load_data
+    from zoo.importers.datasets import load_data
 
     samples = [sample for split in load_data(data, "boxes").splits.values() for sample in split]
     if not any(sample.references for sample in samples):
@@ -27,8 +27,8 @@ def _samples(data: str) -> "list[Sample]":
 
 
 def _list_unread(lexicon: str | Path, samples: "list[Sample]", most: int) -> None:
-    from zoo.text.drafting import unread_sentences
-    from zoo.text.lexicon import load_lexicon
+    from zoo.facts.drafting import unread_sentences
+    from zoo.facts.lexicon import load_lexicon
 
     sentences = [sentence for sample in samples for sentence in sample.references]
     unread = unread_sentences(load_lexicon(lexicon), sentences)
@@ -59,7 +59,7 @@ def draft(
 ) -> None:
     """Draft a lexicon from labels and captions, and list the sentences that it cannot read."""
     from zoo.data.graph import canonical_label
-    from zoo.text import drafting
+    from zoo.facts import drafting
 
     if out.suffix.lower() != ".toml":
         raise ZooError(f"--out {out}: a lexicon's name ends in .toml.")

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from zoo import registry
-from zoo._util.errors import ZooError
-from zoo._util.files import read_json, read_toml
 from zoo.cli.shared import AsJson, print_json, print_table
+from zoo.errors import ZooError
+from zoo.files import read_json, read_toml
 
 
 def _summary(entry: registry.Entry) -> str:

@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from zoo import registry
-from zoo._util.errors import ZooError, suggest
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError, suggest
 
 commands = typer.Typer()
 _KINDS = f"One of {', '.join(registry.COMPONENTS)}."

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import zoo
-from zoo._util.errors import ZooError
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError
 
 commands = typer.Typer()
 
@@ -56,9 +56,9 @@ def report(
     ] = False,
 ) -> None:
     """Turn a video or a folder of frames into a timed report."""
-    from zoo.reporting.destination import FILES
-    from zoo.reporting.report import make_report
-    from zoo.reporting.wording import STATUSES, clock
+    from zoo.report.destination import FILES
+    from zoo.report.report import make_report
+    from zoo.report.wording import STATUSES, clock
 
     made = make_report(
         zoo.load(model, device=device, precision=precision),
@@ -102,7 +102,7 @@ def calibrate(
     """Set, on validation data, when a model abstains, and which facts it states."""
     if not folder.is_dir():
         raise ZooError(f"{folder}: no such folder. The threshold is stored in a model's folder.")
-    from zoo.evaluation import calibration
+    from zoo.evaluation import calibrate as calibration
 
     model = zoo.load(folder, device=device, precision=precision)
     found = calibration.calibrate(
@@ -134,7 +134,7 @@ def serve(
             "`zoo serve` needs gradio, which the `serve` extra brings. In the project's folder: "
             'pip install ".[serve]"'
         )
-    from zoo.reporting.server import serve_until_stopped
-    from zoo.reporting.shelf import Shelf
+    from zoo.serve.server import serve_until_stopped
+    from zoo.serve.shelf import Shelf
 
     serve_until_stopped(Shelf(models or (), device, precision, min_precision), host, port)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import zoo
-from zoo._util.files import write_json
 from zoo._util.progress import is_first_process
 from zoo.cli import shared
+from zoo.files import write_json
 
 if TYPE_CHECKING:
     from zoo.evaluation.scoring import Scores

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from zoo import registry
-from zoo._util.errors import ZooError, warn
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError, warn
 from zoo.hub.address import Address
 
 commands = typer.Typer()
@@ -34,8 +34,8 @@ def publish(
 ) -> None:
     """Upload a model in one commit, privately by default, and print the revision to pin."""
     Address.parse(repository)
+    from zoo.catalog import locate
     from zoo.hub import upload
-    from zoo.hub.loading import locate
 
     done = upload.publish(
         locate(model),
@@ -62,8 +62,8 @@ def pull(
     out: Annotated[Path | None, typer.Option(help="Also copy it to this new folder.")] = None,
 ) -> None:
     """Download a model to the Hub's cache, and print its folder."""
-    from zoo.hub import download, saving
-    from zoo.model import contents
+    from zoo.hub import download
+    from zoo.store import contents, saving
 
     if out and out.exists() and (out.is_file() or any(out.iterdir())):
         raise ZooError(f"{out} is not an empty folder. Choose another --out.")

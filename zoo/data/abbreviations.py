@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from zoo._util.errors import ZooError
-from zoo.io.table import read_table
+from zoo.data.table import read_table
+from zoo.errors import ZooError
 
 
 def read_abbreviations(path: Path) -> dict[str, str]:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from zoo._util import limits
-from zoo._util.errors import ZooError
+from zoo import limits
+from zoo.errors import ZooError
 
 CHANNELS = (1, 3, 4)
 OVERSHOOT = 0.25

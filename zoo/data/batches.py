@@ -14,11 +14,11 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor
 
-from zoo._util import limits
+from zoo import limits
 from zoo.data import cache
+from zoo.data.images import large_pictures_in_turn
 from zoo.data.neighbours import Neighbours, sample_windows
 from zoo.data.sample import Sample
-from zoo.io.images import large_pictures_in_turn
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo._util.files import atomic, cache_folder, digest
+from zoo.files import atomic, cache_folder, digest
 
 FORMAT_VERSION = 1
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from zoo._util.errors import some
 from zoo.data.problems import Problem
 from zoo.data.sample import Sample
+from zoo.errors import some
 
 
 def _has_boxes(sample: Sample) -> bool:

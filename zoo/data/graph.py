@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from zoo._util import limits
+from zoo import limits
 from zoo._util.documents import validated
-from zoo._util.errors import explain
-from zoo._util.files import check_version, read_json
 from zoo._util.words import plain
+from zoo.errors import explain
+from zoo.files import check_version, read_json
 
 FORMAT_VERSION = 1
 EXAMPLE = """{"width": 1280, "height": 1024,

@@ -11,13 +11,12 @@ from typing import IO, Any, Protocol
 
 from PIL.Image import Image
 
-from zoo._util import limits
-from zoo._util.errors import ZooError
-from zoo._util.files import check_size, decoded, parse_json
-from zoo.data import arrays
+from zoo import limits
+from zoo.data import arrays, images
 from zoo.data.graph import SceneGraph, parse_graph, read_graph
 from zoo.data.sample import Sample
-from zoo.io import images
+from zoo.errors import ZooError
+from zoo.files import check_size, decoded, parse_json
 
 
 class Array(Protocol):
@@ -30,6 +29,10 @@ Bytes = bytes | bytearray | memoryview
 _Plain = str | os.PathLike | Image | SceneGraph | Sample | dict | Bytes  # type: ignore[type-arg]
 Input = (
     str | os.PathLike[str] | Image | SceneGraph | Sample | dict[str, Any] | Bytes | IO[Any] | Array
+)
+VIDEO_SUFFIXES = frozenset(
+    {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ts"}
+    | {".flv", ".m2t", ".vob", ".webm", ".wmv"}
 )
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 
@@ -92,14 +95,11 @@ def sample_of_path(path: Path) -> Sample:
 
 
 def _refuse_video(path: Path) -> None:
-    if path.suffix.lower() not in images.SUFFIXES:
-        from zoo.io import video
-
-        if path.suffix.lower() in video.SUFFIXES:
-            raise ZooError(
-                f"{path} is a video. `zoo report MODEL VIDEO --out DIR`, or `model.report(path)`, "
-                "describes it over time."
-            )
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        raise ZooError(
+            f"{path} is a video. `zoo report MODEL VIDEO --out DIR`, or `model.report(path)`, "
+            "describes it over time."
+        )
 
 
 def _of_file(file: Any) -> Sample:

@@ -10,19 +10,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from zoo._util import limits
-from zoo._util.errors import ZooError, listed, warn
-from zoo._util.files import check_version, write_text
+from zoo import limits
 from zoo._util.words import words
 from zoo.data.graph import read_graph
+from zoo.data.images import open_image
 from zoo.data.problems import Problem
 from zoo.data.sample import Data, Sample
 from zoo.data.split_names import split_named
 from zoo.data.splits import UNGROUPED, draw_splits, leaks, near_leaks
+from zoo.data.table import JSON_LINES, WORKBOOKS, Names, Required, Row, read_table
+from zoo.data.times import Clock
 from zoo.data.unused import unused, unused_columns, unused_folders, unused_in_manifest
-from zoo.io.images import open_image
-from zoo.io.table import JSON_LINES, WORKBOOKS, Names, Required, Row, read_table
-from zoo.io.times import Clock
+from zoo.errors import ZooError, listed, warn
+from zoo.files import check_version, write_text
 
 FORMAT_VERSION = 1
 SUFFIXES = (".csv", ".tsv", *JSON_LINES, *WORKBOOKS)

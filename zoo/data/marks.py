@@ -6,11 +6,10 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from zoo._util.errors import ZooError
-from zoo._util.files import digest, sha256
+from zoo.data.images import is_blank, open_image
 from zoo.data.sample import Sample
-from zoo.io.blank import is_blank
-from zoo.io.images import open_image
+from zoo.errors import ZooError
+from zoo.files import digest, sha256
 
 SIGNS, PICTURE_BYTES, EXACT_BYTES = 128, 19, 6
 # Halving a frame and saving it at JPEG quality 60 changed at most 5 signs. Among 1,459 frames of

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 
 SPLITS = {
     **dict.fromkeys(("train", "training", "restval"), "train"),

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from zoo._util.errors import ZooError, some, suggest, warn
-from zoo._util.files import digest
+from zoo.data.chapters import kin
 from zoo.data.problems import Problem
 from zoo.data.sample import Sample
 from zoo.data.split_names import own_folders
-from zoo.io.chapters import kin
+from zoo.errors import ZooError, some, suggest, warn
+from zoo.files import digest
 
 Pair = tuple[list[Sample], list[Sample]]
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from zoo.data.problems import Problem
 from zoo.data.sample import Sample
 from zoo.data.split_names import split_along, split_of
-from zoo.io.table import Row
-from zoo.io.times import is_time
+from zoo.data.table import Row
+from zoo.data.times import is_time
 
 _CAPTION_WORDS = frozenset(
     {"caption", "captions", "sentence", "sentences", "reference", "references"}

@@ -7,18 +7,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from zoo._util.errors import ZooError
 from zoo._util.progress import track
 from zoo.data.coverage import without_boxes
 from zoo.data.duplicates import near_duplicates, thumbnail
+from zoo.data.images import open_image
 from zoo.data.manifest import Inspection, inspect_manifest
 from zoo.data.problems import Problem
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import ORDER, group_of, leaks, near_leaks
+from zoo.errors import ZooError
 from zoo.evaluation.commonest import caption_counts
 from zoo.evaluation.scoring import choose_metrics, score
-from zoo.importing.sources import find_manifest, load_data
-from zoo.io.images import open_image
+from zoo.importers.datasets import find_manifest, load_data
 from zoo.text import TextRules, Vocabulary
 from zoo.text.metric import Metric
 

@@ -10,23 +10,23 @@ from typing import Any, TypeVar
 
 from zoo import registry
 from zoo._util.arguments import typed
-from zoo._util.errors import ZooError, warn
 from zoo._util.progress import track
+from zoo.catalog import load_model
 from zoo.data.batches import Reader, chunks
 from zoo.data.sample import Data, Sample
+from zoo.errors import ZooError, warn
 from zoo.evaluation.beliefs import BeliefScorer
 from zoo.evaluation.floors import SHUFFLED, Predictions, floor_predictions, shuffled
 from zoo.evaluation.scoring import MetricNames, Scores, choose_metrics, score, tokenised
-from zoo.hub import foreign, saving
-from zoo.hub.loading import load_model
-from zoo.importing.sources import load_data
-from zoo.model import folder, provenance
+from zoo.importers.datasets import load_data
+from zoo.model import provenance
 from zoo.model.captions import Caption, Reading
 from zoo.model.config import Evaluation
 from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
 from zoo.recipe import Search
+from zoo.store import folder, foreign, saving
 
 T = TypeVar("T")
 

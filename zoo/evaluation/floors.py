@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import torch
 
-from zoo._util.errors import ZooError
 from zoo.data.sample import Data, Sample, Track
+from zoo.errors import ZooError
 from zoo.evaluation.commonest import caption_counts
 from zoo.evaluation.vectors import Vectors, classes, describe
 from zoo.interfaces import Feature
-from zoo.model.runtime import pick_device
+from zoo.model.devices import pick_device
 from zoo.text import words
 
 COMMONEST, NEAREST = "Commonest caption", "Nearest training sample"

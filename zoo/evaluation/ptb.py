@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.evaluation.java import bundled_jar, java_command
 
 TIMEOUT = 600

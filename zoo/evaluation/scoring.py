@@ -5,15 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from zoo import registry
-from zoo._util import limits
+from zoo import limits, registry
 from zoo._util.arguments import typed
-from zoo._util.errors import ZooError, some, suggest, warn
-from zoo._util.files import digest
-from zoo._util.views import view
+from zoo._util.escaping import view
+from zoo.errors import ZooError, some, suggest, warn
 from zoo.evaluation import ptb
+from zoo.facts.lexicon import load_lexicon
+from zoo.files import digest
 from zoo.text import words
-from zoo.text.lexicon import load_lexicon
 from zoo.text.metric import BeliefMetric, Metric, Statistics, Unavailable
 from zoo.version import __version__
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from zoo._util.errors import ZooError
-from zoo._util.files import read_json
 from zoo.data import manifest
-from zoo.io.lists import listed_in
-from zoo.io.table import Names, column_name
-from zoo.io.workbook import cell_text
+from zoo.data.lists import listed_in
+from zoo.data.table import Names, column_name
+from zoo.data.workbook import cell_text
+from zoo.errors import ZooError
+from zoo.files import read_json
 
 FORMS = "Expected {id: sentence or [sentences]}, or COCO records with image_id and caption."
 

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from zoo import registry
-from zoo._util.errors import ZooError
 from zoo._util.progress import track as progress
 from zoo.data.batches import Reader, assemble, chunks
 from zoo.data.sample import Sample, Track
+from zoo.errors import ZooError
 from zoo.interfaces import Feature
 from zoo.recipe import Component, load_recipe
 

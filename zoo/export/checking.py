@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from zoo._util.errors import ZooError, ZooWarning
 from zoo.data.batches import chunks
 from zoo.data.graph import SceneGraph, as_json
+from zoo.data.images import open_image
 from zoo.data.inputs import Input, as_sample
-from zoo.io.images import open_image
+from zoo.errors import ZooError, ZooWarning
 from zoo.model.captions import printed
 from zoo.model.loaded import LoadedModel
 

@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 
 AT_HAND = frozenset(sys.stdlib_module_names | {"numpy", "onnxruntime", "PIL"})
 _FUTURE = "from __future__ import annotations\n"

@@ -9,21 +9,21 @@ from string import Template
 from typing import Any
 
 from zoo._util import escaping
-from zoo._util.errors import ZooError, warn
-from zoo._util.files import new_folder, write_bytes, write_json, write_text
 from zoo._util.progress import note
 from zoo._util.words import GAP
 from zoo.data.inputs import Input
+from zoo.errors import ZooError, warn
 from zoo.export import tracing
 from zoo.export.checking import Check, made_up_pictures
 from zoo.export.copying import Copier
 from zoo.export.runtime import command, stand_ins
 from zoo.export.runtime.model import FORMAT_VERSION, SETTINGS, Exported
-from zoo.hub.naming import without_private_names
+from zoo.files import new_folder, write_bytes, write_json, write_text
 from zoo.interfaces import Portable
-from zoo.model import contents
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import Network
+from zoo.store import contents
+from zoo.store.privacy import without_private_names
 from zoo.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -60,7 +60,7 @@ def export(model: LoadedModel, out: Path, check: Iterable[Input] = ()) -> int:
     examples = contents.examples(model.path) if model.path else []
     inputs = [
         *(portable.examples or made_up_pictures()),
-        *[model.example for _ in examples[:1]],
+        *[file for file in examples if file.suffix in model.feature.suffixes][:1],
         *check,
     ]
     with tempfile.TemporaryDirectory() as scratch, new_folder(out) as folder:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.export.runtime.sessions import Sessions
 from zoo.interfaces import Arrays, Features, Tensors, Traced
 from zoo.model import familiarity

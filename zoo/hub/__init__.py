@@ -1,1 +1,1 @@
-"""Model cards and the Hugging Face Hub."""
+"""Pushing to the Hugging Face Hub, and pulling from it."""

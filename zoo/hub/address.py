@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
 _ADDRESS = re.compile(rf"({_PART}/{_PART})(?:@(\w[\w./+-]*))?", re.ASCII)

@@ -10,12 +10,11 @@ from huggingface_hub import HfApi, RepoFile, snapshot_download
 from huggingface_hub.utils import filter_repo_objects  # type: ignore[attr-defined]
 from huggingface_hub.utils.tqdm import tqdm
 
-from zoo._util.errors import ZooError, some
 from zoo._util.progress import console, note
-from zoo.hub import foreign
+from zoo.errors import ZooError, some
 from zoo.hub.address import Address
 from zoo.hub.faults import explained
-from zoo.model import contents
+from zoo.store import contents, foreign
 from zoo.version import __version__
 
 _CLIENT: dict[str, Any] = {"library_name": "surgical-zoo", "library_version": __version__}

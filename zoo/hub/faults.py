@@ -7,7 +7,7 @@ from typing import Literal
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.hub.address import Address
 
 Action = Literal["download", "upload"]

@@ -8,13 +8,13 @@ from typing import Any
 
 from PIL import Image
 
-from zoo._util.errors import ZooError
 from zoo.data.graph import read_graph
-from zoo.hub.card import render_card
-from zoo.hub.naming import without_private_names
-from zoo.io.images import open_image
-from zoo.model import contents, folder
+from zoo.data.images import open_image
+from zoo.errors import ZooError
 from zoo.model.config import FORMAT_VERSION, About, Config
+from zoo.store import contents, folder
+from zoo.store.card import render_card
+from zoo.store.privacy import without_private_names
 
 _FOLDERS = re.compile(r"""(?<![^\s:="'(|])(?:~|\.\.?|[A-Za-z]:)?[/\\](?:[^\s/\\|]+[/\\])+""")
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, errors
 
-from zoo._util.errors import ZooError, warn
+from zoo.errors import ZooError, warn
 from zoo.hub.address import Address
 from zoo.hub.faults import explained
 from zoo.hub.parcel import pack
-from zoo.model import contents
+from zoo.store import contents
 from zoo.version import __version__
 
 

@@ -14,14 +14,13 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from zoo._util.errors import ZooError
+from zoo.data import images
 from zoo.data.batches import Batch
 from zoo.data.graph import Box
 from zoo.data.neighbours import Neighbours
-from zoo.data.sample import Sample, Track
+from zoo.data.sample import Fact, Sample, Track
+from zoo.errors import ZooError
 from zoo.interfaces.portable import Portable
-from zoo.io import images
-from zoo.text.lexicon import Fact
 
 OBJECT, RELATION = 0, 1
 Tensors = dict[str, Tensor]

@@ -7,8 +7,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from zoo.data.graph import SceneGraph
-from zoo.data.sample import Sample
-from zoo.text.lexicon import Fact
+from zoo.data.sample import Fact, Sample
 
 Arrays = dict[str, NDArray[Any]]
 Run = Callable[[str, Arrays], Arrays]

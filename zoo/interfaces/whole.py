@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
-from zoo._util.errors import ZooError
 from zoo.data.batches import Batch
 from zoo.data.graph import Box
-from zoo.data.sample import Sample, Track
+from zoo.data.sample import Fact, Sample, Track
+from zoo.errors import ZooError
 from zoo.interfaces.parts import Feature, Features
 from zoo.recipe import Search
 from zoo.text import Vocabulary
-from zoo.text.lexicon import Fact
 
 Objects = Sequence[tuple[str, Box]]
 """Labelled boxes, in fractions of the frame."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from zoo._util.errors import ZooError, warn
-from zoo._util.files import digest
 from zoo.data.graph import SceneObject
 from zoo.data.sample import Data, Sample, Track
 from zoo.data.splits import group_of, hold_out, shuffled_groups
-from zoo.importing.sources import load_folds
+from zoo.errors import ZooError, warn
+from zoo.files import digest
+from zoo.importers.datasets import load_folds
 from zoo.leaderboard.experiment import Experiment
 
 AT_RANDOM = (

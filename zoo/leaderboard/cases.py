@@ -6,9 +6,9 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from zoo._util.errors import ZooError
+from zoo.data.images import open_image
 from zoo.data.sample import Sample, Track
-from zoo.io.images import open_image
+from zoo.errors import ZooError
 from zoo.leaderboard.boards import Board
 from zoo.leaderboard.results import Case
 

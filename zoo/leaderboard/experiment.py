@@ -7,7 +7,7 @@ from pydantic import Field
 
 from zoo import registry
 from zoo._util.documents import Record, read_versioned, validated
-from zoo._util.errors import ZooError, warn
+from zoo.errors import ZooError, warn
 from zoo.leaderboard.results import Point, Published
 from zoo.recipe import parse_value
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from zoo._util.errors import ZooError, warn
+from zoo.errors import ZooError, warn
 
 LOCK = ".benchmark.lock"
 

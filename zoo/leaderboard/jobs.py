@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from zoo import registry
-from zoo._util.errors import ZooError, ZooWarning
-from zoo._util.files import check_version, digest, read_json, write_json
+from zoo.catalog import load_model
 from zoo.data.sample import Data, Sample
+from zoo.errors import ZooError, ZooWarning
 from zoo.evaluation.evaluate import predict
-from zoo.hub.loading import load_model
-from zoo.importing.sources import fingerprint
+from zoo.files import check_version, digest, read_json, write_json
+from zoo.importers.datasets import fingerprint
 from zoo.model.distributed import Team
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import FIELDS, Recipe

@@ -6,9 +6,9 @@ from statistics import fmean
 
 import numpy as np
 
-from zoo._util.errors import ZooError, suggest
 from zoo._util.progress import track
 from zoo.data.splits import group_of
+from zoo.errors import ZooError, suggest
 from zoo.evaluation.evaluate import data_signature, seen_signature
 from zoo.evaluation.floors import SHUFFLED, shuffled
 from zoo.evaluation.scoring import Scores, by_reason, score

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo._util import escaping
-from zoo._util.errors import ZooError
-from zoo._util.files import write_json, write_text
+from zoo.errors import ZooError
+from zoo.files import write_json, write_text
 from zoo.leaderboard import grids, wording
 from zoo.leaderboard.page import page
 from zoo.leaderboard.privacy import for_export

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import cast
 
 from zoo import registry
-from zoo._util.errors import ZooError, some
+from zoo.catalog import Source, load_model, locate, members_of
 from zoo.data.sample import Sample, Track
-from zoo.hub.loading import Source, load_model, locate, members_of
+from zoo.errors import ZooError, some
 from zoo.leaderboard.boards import Board
 from zoo.leaderboard.experiment import Variant
-from zoo.model import folder
 from zoo.model.config import About
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Component, Overrides, Recipe, load_recipe
+from zoo.store import folder
 from zoo.training import finetune
 
 

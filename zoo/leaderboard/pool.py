@@ -10,8 +10,8 @@ from datetime import timedelta
 
 import torch
 
-from zoo._util.errors import warn
 from zoo._util.progress import console, note
+from zoo.errors import warn
 from zoo.leaderboard.jobs import Job
 
 Report = tuple[str | None, list[str]]

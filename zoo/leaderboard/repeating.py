@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo import registry
-from zoo._util.errors import ZooError
-from zoo.importing.sources import split_protocol
+from zoo.errors import ZooError
+from zoo.importers.datasets import split_protocol
 from zoo.leaderboard import plan
 from zoo.leaderboard.boards import Board
 from zoo.leaderboard.experiment import Variant

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from zoo._util import limits
-from zoo._util.errors import ZooError, suggest
+from zoo import limits
 from zoo.data.sample import Data, Track
+from zoo.errors import ZooError, suggest
 from zoo.evaluation.scoring import MetricNames, tokenised
 from zoo.leaderboard.experiment import Experiment, load_experiment
 from zoo.recipe import Overrides, Recipe

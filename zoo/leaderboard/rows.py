@@ -6,20 +6,21 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from zoo._util.errors import ZooError, warn
+from zoo.catalog import load_model
 from zoo.data.sample import Sample
+from zoo.errors import ZooError, warn
 from zoo.evaluation.floors import floor_predictions
 from zoo.evaluation.scoring import align
 from zoo.evaluation.sentences import read_sentences
-from zoo.hub.loading import load_model
 from zoo.interfaces import Feature
 from zoo.leaderboard.boards import Board
 from zoo.leaderboard.jobs import Job, outcome_of
 from zoo.leaderboard.plan import Entrant, Trained
 from zoo.leaderboard.results import Row
-from zoo.model import folder, provenance
+from zoo.model import provenance
 from zoo.model.config import Config, Role
 from zoo.model.loaded import LoadedModel
+from zoo.store import folder
 
 TIMED_SAMPLES = 15
 JOINED = ", ensemble"

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 
 from zoo._util.arguments import typed
-from zoo._util.errors import ZooError, warn
 from zoo._util.progress import note
+from zoo.errors import ZooError, warn
 from zoo.evaluation.scoring import MetricNames
 from zoo.interfaces import Feature
 from zoo.leaderboard import repeating, rows
@@ -24,7 +24,7 @@ from zoo.leaderboard.request import Request, Source, listed
 from zoo.leaderboard.results import Results, Row
 from zoo.leaderboard.sheets import Omissions, Sheet, plan_sheets
 from zoo.leaderboard.shown import Leaderboard
-from zoo.model import runtime
+from zoo.model import devices
 from zoo.recipe import Overrides, Recipe
 from zoo.text.metric import Unavailable
 
@@ -54,8 +54,8 @@ def _machine(device: torch.device) -> str:
 
 
 def _measure(request: Request) -> Results:
-    device, left = runtime.pick_device(request.device), Omissions()
-    precision = runtime.pick_precision(request.precision, device)
+    device, left = devices.pick_device(request.device), Omissions()
+    precision = devices.pick_precision(request.precision, device)
     sheets = plan_sheets(request, precision, left)
     for name, metric in sheets[0].metrics.items():
         try:

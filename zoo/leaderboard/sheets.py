@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from zoo import registry
-from zoo._util.errors import ZooError, some
 from zoo._util.progress import note
 from zoo.data.sample import Track
+from zoo.errors import ZooError, some
 from zoo.evaluation import floors
 from zoo.evaluation.scoring import choose_metrics
-from zoo.importing import download
-from zoo.importing.sources import load_data
+from zoo.importers import download
+from zoo.importers.datasets import load_data
 from zoo.leaderboard import plan, rows
 from zoo.leaderboard.boards import Board, Unserved, make_board
 from zoo.leaderboard.jobs import Job, data_identity, run_name, slug

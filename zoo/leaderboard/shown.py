@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from zoo._util.views import view
+from zoo._util.escaping import view
 from zoo.leaderboard import grids
 from zoo.leaderboard.output import records
 from zoo.leaderboard.results import Results

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo._util.documents import validated
-from zoo._util.files import check_version, read_json
+from zoo.files import check_version, read_json
 from zoo.leaderboard.results import FORMAT_VERSION, Comparison, Results, Table
 from zoo.leaderboard.verdicts import UNKNOWN, Verdicts
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from zoo._util.views import view
+from zoo._util.escaping import view
+from zoo.data.sample import Fact
+from zoo.facts.beliefs import StatedFact
 from zoo.interfaces.whole import Objects
-from zoo.text.lexicon import Fact
 
 Status = Literal["described", "uncertain", "unfamiliar", "blank"]
 SILENCES = {
@@ -15,17 +16,6 @@ SILENCES = {
     "blank": "(blank: the picture shows nothing)",
 }
 NOTICE = "Machine-written. Not for clinical use. Confidence is not a chance of being correct."
-
-
-@dataclass(frozen=True)
-class StatedFact:
-    """What a model stands by. It leaves out a verb or a target that it is unsure of."""
-
-    instrument: str
-    verb: str | None
-    target: str | None
-    probability: float
-    """The chance that all the parts stated are true."""
 
 
 @dataclass(frozen=True)

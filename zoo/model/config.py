@@ -10,7 +10,7 @@ from zoo import registry
 from zoo._util.documents import Record, optional
 from zoo.data.marks import EXACT_BYTES, PICTURE_BYTES
 from zoo.data.sample import Data, Track
-from zoo.model.measures import FactCalibration, Familiarity, Finding
+from zoo.facts.records import FactCalibration, Familiarity, Finding
 from zoo.recipe import Parts, Search
 from zoo.text import TextRules
 from zoo.version import __version__

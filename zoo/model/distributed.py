@@ -9,8 +9,8 @@ import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, InitProcessGroupKwargs, gather_object
 
-from zoo._util.errors import ZooError
-from zoo.model.runtime import pick_device
+from zoo.errors import ZooError
+from zoo.model.devices import pick_device
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -10,19 +10,19 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from zoo._util import limits
+from zoo import limits
 from zoo._util.documents import optional
-from zoo._util.errors import ZooError
 from zoo.data.batches import Batch
+from zoo.data.sample import Fact
+from zoo.errors import ZooError
 from zoo.interfaces import Answer, Candidate, Decoder, Features, Look, Memory, Model, Tensors
-from zoo.model import runtime
+from zoo.model import devices
 from zoo.model.joint_reading import JointFeature
 from zoo.model.network import Network, answer_from, build, candidates_in, teacher_forced
 from zoo.model.search import log_probabilities
 from zoo.model.search import search as find
 from zoo.recipe import Parts, Search
 from zoo.text import TextRules, Vocabulary
-from zoo.text.lexicon import Fact
 
 
 class Member(Parts):
@@ -112,7 +112,7 @@ class Ensemble(Model):
         return ",".join(filter(None, (own, *(model.signature for model in self._models))))
 
     def in_precision(self, name: str) -> tuple[Self, str]:
-        running, used = zip(*(runtime.running(m, name) for m in self._models), strict=True)
+        running, used = zip(*(devices.running(m, name) for m in self._models), strict=True)
         fast = copy.copy(self)
         fast._modules = self._modules | {"members": nn.ModuleList(running)}
         fast.feature = fast._reading = JointFeature([model.feature for model in running])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from zoo.model.measures import Familiarity
+from zoo.facts.records import Familiarity
 
 KEY = "familiar"
 """The name of the test among a model's modules, and so the prefix of its weights."""

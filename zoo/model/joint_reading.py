@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from zoo._util.errors import ZooError
 from zoo.data.batches import Batch, Item, Neighbour, embed
 from zoo.data.sample import Sample
+from zoo.errors import ZooError
 from zoo.interfaces import Feature, Features
 
 Key = str | tuple[int, int]

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from zoo.data.batches import Item
 from zoo.data.sample import Sample
+from zoo.facts.beliefs import Speaker, calibrated
 from zoo.interfaces import Model
 from zoo.interfaces.whole import Answer, Candidate, Objects
 from zoo.model import familiarity
 from zoo.model.captions import Caption, Reading, Status
 from zoo.model.config import Config
-from zoo.model.facts import Speaker, calibrated
 
 
 def as_caption(

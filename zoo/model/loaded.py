@@ -10,24 +10,23 @@ from typing import Any, Self, TypeVar, cast, overload
 
 import torch
 
-from zoo._util import limits
+from zoo import limits
 from zoo._util.arguments import typed
-from zoo._util.errors import ZooError
 from zoo.data.arrays import is_array
 from zoo.data.batches import Batch, Item, Reader, affordable, ahead, assemble, chunks
+from zoo.data.images import decoded_once, glance_at, is_blank
 from zoo.data.inputs import ARRAY_SUFFIXES, Input, as_sample, held, is_several
 from zoo.data.neighbours import stream_windows
+from zoo.errors import ZooError
+from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
+from zoo.facts.lexicon import Lexicon
 from zoo.interfaces import Answer, Feature, Look, Model
-from zoo.io.blank import is_blank
-from zoo.io.images import decoded_once, glance_at
-from zoo.model import contents, runtime
+from zoo.model import devices
 from zoo.model.captions import Caption, Captions, Reading
 from zoo.model.config import Config
-from zoo.model.facts import CANDIDATES, Speaker, beliefs_from, speaks
 from zoo.model.judging import as_caption, judge, refusal
 from zoo.recipe import Search
 from zoo.text import Vocabulary
-from zoo.text.lexicon import Lexicon
 
 BATCH_SIZE = 32
 T = TypeVar("T")
@@ -50,8 +49,8 @@ class LoadedModel:
     @typed
     def to(self, device: str | torch.device = "auto", precision: str = "auto") -> Self:
         """Choose where and in which precision captions are computed."""
-        self.network.to(runtime.pick_device(device)).eval()
-        self._running, self.precision = runtime.running(self.network, precision)
+        self.network.to(devices.pick_device(device)).eval()
+        self._running, self.precision = devices.running(self.network, precision)
         return self
 
     @property
@@ -64,14 +63,6 @@ class LoadedModel:
         """Whether it reads pictures, and cannot tell those that are unlike its training frames."""
         pictures = self.feature.track == "image" and ".png" in self.feature.suffixes
         return pictures and self.config.familiarity is None
-
-    @property
-    def example(self) -> Path:
-        """The input that came with the model."""
-        found = contents.examples(self.path) if self.path else []
-        if not found:
-            raise ZooError(f"{self.path or 'This model'} has no example. Give it an input.")
-        return min(found, key=lambda file: file.suffix not in self.feature.suffixes)
 
     @overload
     def caption(self, inputs: Input, **options: Any) -> Caption: ...

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from zoo._util.errors import ZooError
 from zoo.data.batches import Batch, Item, assemble
+from zoo.errors import ZooError
 from zoo.interfaces import RELATION, Decoder, Encoder, Feature, Features, Tensors
 from zoo.interfaces.whole import Answer, Candidate, Look, Model, NoAttention
 from zoo.model.search import Found, for_sentences, log_probabilities

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
-from zoo._util.errors import ZooError, listed
 from zoo._util.progress import track
 from zoo.data.batches import Item, Reader, ahead, chunks, embed
 from zoo.data.sample import Sample
+from zoo.errors import ZooError, listed
 from zoo.interfaces import Feature
 from zoo.model.distributed import Team
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
-from zoo._util.errors import some
-from zoo._util.files import digest
 from zoo.data import marks
 from zoo.data.batches import ahead
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import group_of
+from zoo.errors import some
+from zoo.files import digest
 from zoo.model.config import Config, Role, Seen
 
 MOST_TRAINED, MOST_OTHER = 2400, 600

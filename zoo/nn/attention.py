@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.nn.linear import CPU_BF16, Int8Linear, Linear
 
 LEAST_SCORES, MOST_SCORES = 2**12, 2**25

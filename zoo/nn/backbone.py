@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from zoo._util.errors import ZooError, suggest
+from zoo.errors import ZooError, suggest
 
 Output = Literal["map", "vector"]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from zoo._util import limits
+from zoo import limits
 from zoo.interfaces import Decoder, Encoder, Features, Memory, MemoryShape, Tensors
 from zoo.nn.attention import CausalSelfAttention, CrossAttention, SelfAttention, key_bias
 from zoo.nn.layers import Dropout, FeedForward, Residual, masked_mean

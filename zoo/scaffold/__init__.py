@@ -5,8 +5,8 @@ from pathlib import Path
 from string import Template
 
 from zoo import registry
-from zoo._util.errors import ZooError, suggest
-from zoo._util.files import write_text
+from zoo.errors import ZooError, suggest
+from zoo.files import write_text
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

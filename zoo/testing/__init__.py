@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from zoo import registry
-from zoo._util.errors import ZooError, suggest
+from zoo.errors import ZooError, suggest
 from zoo.options import shrunk
 from zoo.recipe import Component
 from zoo.testing import datasets, features, networks, scorers, whole

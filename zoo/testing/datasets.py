@@ -6,9 +6,9 @@ from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
-from zoo._util.errors import some
 from zoo.data.sample import Data, Dataset, Track
-from zoo.importing.sources import fingerprint
+from zoo.errors import some
+from zoo.importers.datasets import fingerprint
 from zoo.recipe import Component
 from zoo.testing.outcome import require
 from zoo.text.metric import Unavailable

@@ -14,7 +14,7 @@ from zoo import registry
 from zoo.data.batches import Reader, assemble
 from zoo.data.graph import SceneGraph
 from zoo.data.sample import Track
-from zoo.importing.sources import load_data
+from zoo.importers.datasets import load_data
 from zoo.interfaces import Feature, Features, Sample
 from zoo.recipe import Component
 from zoo.testing import probes

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from zoo._util.errors import ZooWarning
+from zoo.errors import ZooWarning
 from zoo.interfaces import Decoder, Encoder, Features, Tensors
 from zoo.model.search import beam_search, for_sentences
 from zoo.recipe import Component, Search

@@ -13,7 +13,7 @@ from typing import Literal, TypeVar
 import torch
 from torch import Tensor
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.text.metric import Unavailable
 
 T = TypeVar("T")

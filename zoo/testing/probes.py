@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from zoo.interfaces import Encoder, Features, Memory, MemoryShape, Tensors
-from zoo.model.folder import detached
 from zoo.nn import RecurrentDecoder, masked_mean
 from zoo.recipe import Component
+from zoo.store.folder import detached
 from zoo.text import END, PAD
 
 CHANNELS, WORDS = 12, 11

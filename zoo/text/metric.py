@@ -7,9 +7,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from zoo._util.errors import ZooError
-from zoo.data.sample import Data, Sample
-from zoo.text.lexicon import Fact
+from zoo.data.sample import Data, Fact, Sample
+from zoo.errors import ZooError
 
 Statistics = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import regex
 from pydantic import BaseModel, ConfigDict, Field
 
-from zoo._util import limits
+from zoo import limits
 from zoo._util.documents import optional
 from zoo._util.words import GAP, lowered, words
 from zoo.text.casing import learn_spellings, spelled

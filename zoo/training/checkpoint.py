@@ -10,9 +10,9 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from zoo._util.errors import ZooError
-from zoo._util.files import check_version, write_bytes
-from zoo.model.folder import detached
+from zoo.errors import ZooError
+from zoo.files import check_version, write_bytes
+from zoo.store.folder import detached
 
 FORMAT_VERSION = 1
 NAME = "checkpoint.safetensors"

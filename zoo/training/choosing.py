@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from zoo._util.errors import ZooError
 from zoo.data.batches import Item, assemble
 from zoo.data.sample import Sample
+from zoo.errors import ZooError
 from zoo.interfaces import Candidate, Model
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import Network

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import torch
 
-from zoo._util.errors import ZooError, some
-from zoo._util.files import digest, write_bytes
 from zoo.data.sample import Sample
-from zoo.hub import naming
+from zoo.errors import ZooError, some
+from zoo.files import digest, write_bytes
 from zoo.interfaces import Model
-from zoo.model import contents, familiarity, folder
+from zoo.model import familiarity
 from zoo.model.config import Config
 from zoo.model.ensemble import Ensemble
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import build
 from zoo.recipe import FIELDS, Overrides, Recipe, XEPhase, load_recipe
+from zoo.store import contents, folder, privacy
 
 EPOCHS, RATE_SHARE = 10, 1 / 3
 REMEDY = "With --init the network is the model's; --set may change dropout and the like."
@@ -95,8 +95,8 @@ def identity(base: LoadedModel) -> str:
 
 def inherit_terms(config: Config, base: LoadedModel) -> Config:
     """The new card must still credit the old data, whose terms and caveats go with the weights."""
-    old = naming.without_private_names(base.config).about
-    line = naming.origin("Fine-tuned from", old)
+    old = privacy.without_private_names(base.config).about
+    line = privacy.origin("Fine-tuned from", old)
     config = config.naming(*old.public_names)
     return config.described(license=old.license, lineage=(line, *old.lineage), seen=old.seen)
 

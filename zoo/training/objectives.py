@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from zoo._util.errors import ZooError, some
 from zoo.data.batches import Item, embed
 from zoo.data.sample import Sample
+from zoo.errors import ZooError, some
 from zoo.interfaces import Decoder, Model, Reward, Tensors
 from zoo.model.network import Network, shifted
 from zoo.model.search import Found, beam_search, draw, for_sentences, log_probabilities, roll_out

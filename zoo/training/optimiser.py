@@ -5,7 +5,7 @@ import math
 import torch
 from torch import nn
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.interfaces import Model
 from zoo.recipe import Phase
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from zoo._util.errors import ZooError, warn
 from zoo.data.batches import Reader, assemble
 from zoo.data.sample import Sample
+from zoo.errors import ZooError, warn
 from zoo.interfaces import Model
 from zoo.model.config import Config
 from zoo.model.loaded import LoadedModel

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import torch
 
-from zoo._util.errors import ZooError, warn
 from zoo._util.progress import note
+from zoo.catalog import load_model
 from zoo.data.batches import Reader
 from zoo.data.coverage import without_boxes
 from zoo.data.sample import Data, Sample
+from zoo.errors import ZooError, warn
 from zoo.evaluation.scoring import unavailable_metrics
-from zoo.hub.loading import load_model
-from zoo.importing.sources import fingerprint, load_data
+from zoo.importers.datasets import fingerprint, load_data
 from zoo.model import provenance
 from zoo.model.distributed import Team
 from zoo.model.loaded import LoadedModel

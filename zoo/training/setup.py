@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from zoo import registry
-from zoo._util.errors import ZooError, warn
 from zoo.data.batches import Reader, passes
 from zoo.data.sample import Data, Sample
+from zoo.errors import ZooError, warn
 from zoo.interfaces import Features, Model
 from zoo.model import network as networks
 from zoo.model.config import About, Config

@@ -6,11 +6,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from zoo._util.errors import ZooError, some
-from zoo._util.files import check_version, read_json, write_json, write_text
-from zoo.hub import saving
+from zoo.errors import ZooError, some
+from zoo.files import check_version, read_json, write_json, write_text
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Recipe
+from zoo.store import saving
 from zoo.training import checkpoint
 from zoo.training.checkpoint import Checkpoint, Position
 from zoo.version import __version__

@@ -11,16 +11,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from zoo._util.errors import ZooError, suggest, warn
-from zoo._util.files import digest
 from zoo._util.progress import note, track
 from zoo.data.batches import Reader
 from zoo.data.sample import Sample
-from zoo.model import folder, runtime
+from zoo.errors import ZooError, suggest, warn
+from zoo.files import digest
+from zoo.model import devices
 from zoo.model.distributed import Team
 from zoo.model.loaded import LoadedModel
 from zoo.model.preflight import preflight
 from zoo.recipe import FeaturePhase, Phase, Recipe
+from zoo.store import folder
 from zoo.training.checkpoint import Checkpoint, Position, optimiser_tensors, restore_optimiser
 from zoo.training.choosing import objective_for
 from zoo.training.objectives import Objective
@@ -63,7 +64,7 @@ class Trainer:
         self._captioned = [sample for sample in samples if sample.references]
         self._validator, self._cached, self._team, self._store = validator, reader, team, store
         self._network = model.network
-        precision = runtime.pick_precision(recipe.precision, team.device)
+        precision = devices.pick_precision(recipe.precision, team.device)
         self._stepper = Stepper(model.network, team, precision)
 
     def run(

@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from zoo._util.errors import ZooError, warn
 from zoo.data.batches import Item, Reader, passes
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import Pair, hold_out, hold_out_at_random, part
+from zoo.errors import ZooError, warn
 from zoo.evaluation.evaluate import caption_samples
 from zoo.evaluation.scoring import metric_for, tokenised
 from zoo.model.distributed import Team

@@ -9,8 +9,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 import zoo
 from support import small_demo, tiny_recipe
-from zoo.data.sample import Sample
-from zoo.text.lexicon import Fact
+from zoo.data.sample import Fact, Sample
 from zoo_plugins.datasets import endoscapes
 from zoo_plugins.features.surgical_scene.graph import scene_of
 from zoo_plugins.features.surgical_scene.lessons import Names, lesson

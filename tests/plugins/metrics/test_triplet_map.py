@@ -13,7 +13,7 @@ from cholect50 import write_release
 from support import small_demo
 from zoo import registry
 from zoo.data.sample import Data, Sample
-from zoo.evaluation.calibration import calibrate
+from zoo.evaluation.calibrate import calibrate
 from zoo.evaluation.lexicon import Fact, load_lexicon
 from zoo.interfaces import Answer, Candidate, Model
 from zoo_plugins.metrics.triplet_map import ACTIVE, COMPONENTS, TripletMAP, chances_of

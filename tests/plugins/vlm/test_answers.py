@@ -11,8 +11,8 @@ import zoo.testing
 from hub.loopback import serving
 from support import SCENE, small_demo
 from zoo.data.graph import parse_graph
-from zoo.reporting.comparing import compare
-from zoo.reporting.shelf import Shelf
+from zoo.serve.comparing import compare
+from zoo.serve.shelf import Shelf
 from zoo_plugins.vlm.chat import Chat
 from zoo_plugins.vlm.grounding import graph_in_words
 

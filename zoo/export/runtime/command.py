@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from zoo._util.errors import ZooError
 from zoo.data.inputs import list_inputs
+from zoo.errors import ZooError
 from zoo.export.runtime.model import Exported
 from zoo.model.captions import printed
 

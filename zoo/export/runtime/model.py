@@ -9,19 +9,18 @@ from typing import Any
 
 from PIL import Image
 
-from zoo._util import limits
-from zoo._util.errors import ZooError
-from zoo._util.files import check_version, read_json
+from zoo import limits
 from zoo.data.batches import Item, affordable, chunks
+from zoo.data.images import decoded_once, is_blank, open_image
 from zoo.data.inputs import sample_of_path
 from zoo.data.sample import Sample
+from zoo.errors import ZooError
 from zoo.export.runtime.search import Sentences, beam_search
 from zoo.export.runtime.sessions import Sessions
+from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
+from zoo.files import check_version, read_json
 from zoo.interfaces import Answer, Arrays, Candidate, PortableReader
-from zoo.io.blank import is_blank
-from zoo.io.images import decoded_once, open_image
 from zoo.model.captions import Caption, Status
-from zoo.model.facts import CANDIDATES, Speaker, beliefs_from, speaks
 from zoo.model.judging import judge
 from zoo.text import END, UNKNOWN
 from zoo.text.casing import spelled

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from zoo._util.errors import ZooError
+from zoo.errors import ZooError
 from zoo.interfaces import Arrays
 
 

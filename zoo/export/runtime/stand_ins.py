@@ -7,15 +7,16 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from zoo._util import limits
-from zoo._util.errors import ZooError
-from zoo._util.files import check_version, read_json
+from zoo import limits
 from zoo.data import graph
-from zoo.text.lexicon import Fact, facts_in, scan
+from zoo.data.sample import Fact
+from zoo.errors import ZooError
+from zoo.facts.lexicon import facts_in, scan
+from zoo.files import check_version, read_json
 
 STAND_INS = {
     "zoo.data.graph.read_graph": f"{__name__}.read_graph",
-    "zoo.text.lexicon.Lexicon": f"{__name__}.Lexicon",
+    "zoo.facts.lexicon.Lexicon": f"{__name__}.Lexicon",
 }
 
 

@@ -1,0 +1,1 @@
+"""Facts: reading them from sentences, calibrating them, and putting them in words."""

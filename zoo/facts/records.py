@@ -1,0 +1,64 @@
+"""What a model's config records of how far it can be believed."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from zoo._util.documents import Record
+from zoo.facts.lexicon import LexiconFile
+from zoo.options import Share, Size
+
+Curve = tuple[Annotated[float, Field(gt=0)], float]
+"""The slope and the intercept of a line through log-odds (Platt 1999)."""
+
+
+class OperatingPoint(Record):
+    """How true a model is, and how much it says, when it states facts from this probability."""
+
+    threshold: Share
+    precision: Share
+    """The share of stated facts that are true in every part."""
+    instruments: Share
+    """The share of the instruments present that are named."""
+    verbs: Share
+    """The share of stated facts that have a verb."""
+    targets: Share
+    stated: int
+
+
+class Bin(Record):
+    """A point of a reliability plot."""
+
+    probability: Share
+    true: Share
+    facts: int
+
+
+class FactCalibration(Record):
+    lexicon: LexiconFile
+    source: Literal["heads", "candidates"]
+    curves: tuple[Curve, Curve, Curve]
+    """For an instrument, for a verb given the instrument, and for a target given both."""
+    min_precision: Share
+    points: tuple[OperatingPoint, ...] = ()
+    reliability: tuple[Bin, ...] = ()
+    samples: int = 0
+    groups: int = 0
+
+
+class Familiarity(Record):
+    """The shape of the test for unfamiliar pictures. Its tensors lie among the weights."""
+
+    channels: Size
+    rank: Size
+    limit: Annotated[float, Field(gt=0)]
+    """A picture further than this from the training frames is unfamiliar."""
+
+
+class Finding(Record):
+    """A table for the card, from a measurement that `zoo evaluate` does not make."""
+
+    title: str
+    note: str = ""
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]

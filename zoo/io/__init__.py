@@ -1,1 +1,0 @@
-"""Bytes to values: pictures, video, tables, workbooks, XML and times."""

@@ -1,0 +1,1 @@
+"""The local page: try models on a picture, a scene graph or a video."""

@@ -1,0 +1,1 @@
+"""The model folder: reading it, writing it, and its card."""
