@@ -21,7 +21,7 @@ from zoo.evaluation.calibrate import truth_of
 from zoo.facts.beliefs import StatedFact, stated
 from zoo.facts.calibration import THRESHOLDS
 from zoo.facts.lexicon import Lexicon
-from zoo.model.captions import Reading
+from zoo.model.captions import Caption
 from zoo_plugins.datasets import cholect50, endoscapes
 
 USUAL = "Its instruments, each with its commonest action"
@@ -29,7 +29,7 @@ WAYS = ("Video", "Live stream", "Single frames")
 MOST_PHOTOS, DRAWN, EVERY = 400, 24, 6
 
 
-def readings(model: zoo.Captioner, frames: Sequence[Sample], way: str = WAYS[0]) -> list[Reading]:
+def readings(model: zoo.Captioner, frames: Sequence[Sample], way: str = WAYS[0]) -> list[Caption]:
     usual = model.feature.neighbours
     if usual and way != WAYS[0]:
         model.feature.neighbours = Neighbours(usual.before if way == WAYS[1] else 0, 0)
@@ -39,7 +39,7 @@ def readings(model: zoo.Captioner, frames: Sequence[Sample], way: str = WAYS[0])
 
 
 def sentences(model: zoo.Captioner, frames: Sequence[Sample]) -> dict[str, str]:
-    return {s.id: r.caption.text for s, r in zip(frames, readings(model, frames), strict=True)}
+    return {s.id: r.guess for s, r in zip(frames, readings(model, frames), strict=True)}
 
 
 def counts(said: Mapping[str, str], frames: Sequence[Sample]) -> list[float]:
@@ -86,7 +86,7 @@ def facts(model: zoo.Captioner, frames: Sequence[Sample], lexicon: Lexicon) -> d
     found: dict[str, Any] = {"threshold": speaker.threshold, "frames": len(frames)}
     for way in reversed(WAYS):
         read = readings(model, frames, way)
-        texts = {s.id: r.caption.text for s, r in zip(frames, read, strict=True)}
+        texts = {s.id: r.guess for s, r in zip(frames, read, strict=True)}
         found[way] = _tally([r.caption.facts for r in read], truths) | {
             "counts": counts(texts, frames)
         }
@@ -109,7 +109,7 @@ def strangers(model: zoo.Captioner, photos: Path | None) -> dict[str, list[int]]
     found = {}
     for kind, pictures in kinds.items():
         read = readings(model, [Sample(str(n), image=p) for n, p in enumerate(pictures)])
-        statuses = Counter(reading.caption.status for reading in read)
+        statuses = Counter(reading.status for reading in read)
         found[kind] = [statuses["described"], len(read) - statuses["unfamiliar"], len(read)]
     return found
 
@@ -118,7 +118,7 @@ def cameras(model: zoo.Captioner, frames: Sequence[Sample]) -> dict[str, list[in
     """Count single frames whose facts change, those whose instruments change, and all."""
 
     def said(samples: Sequence[Sample]) -> list[set[Fact]]:
-        found = (reading.caption.facts for reading in readings(model, samples, WAYS[2]))
+        found = (reading.facts for reading in readings(model, samples, WAYS[2]))
         return [{Fact(f.instrument, f.verb, f.target) for f in facts} for facts in found]
 
     some = frames[::EVERY]

@@ -74,7 +74,7 @@ def _said(model: zoo.Captioner, items: Sequence[Item]) -> tuple[list[str], list[
     """Return what is said of each frame alone, and in a report."""
     alone = [r for batch in chunks(items, 16) for r in model.describe(batch, model.search())]
     reported = stated(followed(model, items), 0, WINDOW, 1, model.speaker())
-    return [reading.caption.supported for reading in alone], reported
+    return [reading.supported for reading in alone], reported
 
 
 @torch.no_grad()

@@ -31,7 +31,7 @@ def main(name: str, *frames: str) -> None:
     )
 
     def ours(batch: Pictures) -> list[str]:
-        return [caption.text for caption in model.caption(list(batch), max_length=TOKENS)]
+        return [caption.guess for caption in model.caption(list(batch), max_length=TOKENS)]
 
     def theirs(batch: Pictures) -> list[str]:
         inputs = processor(

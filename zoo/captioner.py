@@ -4,18 +4,18 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from zoo._util.arguments import typed
 from zoo._util.progress import note
-from zoo.catalog import Source, locate
+from zoo.catalog import ModelSource, load_model
 from zoo.data.inputs import Input, is_several
 from zoo.data.sample import Data
 from zoo.errors import ZooError
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Overrides, Recipe
-from zoo.store import contents, folder
+from zoo.store import contents
 
 if TYPE_CHECKING:
     from zoo.hub.upload import Publication
@@ -26,6 +26,13 @@ __all__ = ["Caption", "Captioner", "load", "train"]
 
 class Captioner(LoadedModel):
     """What `zoo.load` and `zoo.train` return."""
+
+    @classmethod
+    def of(cls, loaded: LoadedModel) -> Self:
+        """Give a loaded model the methods that need the layers above it."""
+        captioner = cls.__new__(cls)
+        vars(captioner).update(vars(loaded))
+        return captioner
 
     @property
     def example(self) -> Path:
@@ -101,15 +108,14 @@ class Captioner(LoadedModel):
 
 @typed
 def load(
-    source: Source, *, device: str = "auto", precision: str = "auto", **options: Any
+    source: ModelSource, *, device: str = "auto", precision: str = "auto", **options: Any
 ) -> Captioner:
     """Load a model by its registered name, its folder, or `owner/name[@revision]` on the Hub.
 
     A list of these, or of loaded models, gives their ensemble. `options` change those of a whole
     model, such as its `prompt`.
     """
-    path = locate(source)
-    return Captioner(*folder.read(path, options), path).to(device, precision)
+    return Captioner.of(load_model(source, device=device, precision=precision, **options))
 
 
 @typed

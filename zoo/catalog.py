@@ -16,11 +16,11 @@ from zoo.model.loaded import LoadedModel
 from zoo.store import folder, foreign
 
 One = str | os.PathLike[str]
-Source = One | Sequence[One | LoadedModel]
+ModelSource = One | Sequence[One | LoadedModel]
 """A model, or the members of an ensemble. In one string, commas part them."""
 
 
-def members_of(source: Source) -> Sequence[One | LoadedModel] | None:
+def members_of(source: ModelSource) -> Sequence[One | LoadedModel] | None:
     """Return an ensemble's members, or None for a single model. A folder's name may hold commas."""
     if isinstance(source, list | tuple):
         return source
@@ -41,7 +41,7 @@ def _ensemble(members: Sequence[One | LoadedModel]) -> Path:
     )
 
 
-def locate(source: Source) -> Path:
+def locate(source: ModelSource) -> Path:
     """Return the folder of a registered name, the folder given, or a Hub model's cached folder."""
     if (members := members_of(source)) is not None:
         return _ensemble(members)
@@ -100,7 +100,8 @@ def _optional_models() -> dict[str, _Elsewhere]:
 
 
 def load_model(
-    source: Source, *, device: str = "auto", precision: str = "auto", **options: Any
+    source: ModelSource, *, device: str = "auto", precision: str = "auto", **options: Any
 ) -> LoadedModel:
+    """Load a model. Whatever loads one, `zoo.load` too, comes through here."""
     path = locate(source)
     return LoadedModel(*folder.read(path, options), path).to(device, precision)

@@ -1,6 +1,7 @@
 """`zoo caption`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,11 +50,10 @@ def caption(
         raise ZooError("Give an image, a scene graph or a folder, or add --example.")
     if candidates and (explain or min_precision):
         raise ZooError("--candidates gives whole sentences, so no --explain or --min-precision.")
-    from zoo.catalog import load_model
+    from zoo.captioner import load
     from zoo.data.inputs import list_inputs
-    from zoo.model.captions import printed, stood_by, weighs_its_words
 
-    loaded = load_model(model, device=device, precision=precision, **shared.model_options(prompt))
+    loaded = load(model, device=device, precision=precision, **shared.model_options(prompt))
     paths = [loaded.example] if example else []
     paths += list_inputs(inputs or (), loaded.feature.suffixes)
     search: dict[str, Any] = {
@@ -74,7 +74,7 @@ def caption(
         results = loaded.stream(
             paths, batch_size=batch_size, seed=seed, min_precision=min_precision, **search
         )
-    failed, calibrated = 0, bool(loaded.config.facts)
+    failed = 0
     for path, result in zip(paths, results, strict=True):
         if isinstance(result, ZooError):
             failed += 1
@@ -82,10 +82,9 @@ def caption(
         elif isinstance(result, list):
             _print_candidates(path, result, as_json, named=len(paths) > 1)
         elif as_json:
-            shared.print_json({"id": str(path), **printed(result, calibrated)})
+            shared.print_json({"id": str(path), **result.to_json()})
         else:
-            shown = stood_by(result) if weighs_its_words(result, calibrated) else result.text
-            print(f"{path}\t{shown}" if len(paths) > 1 else shown, flush=True)
+            print(f"{path}\t{result.line}" if len(paths) > 1 else result.line, flush=True)
             if result.truncated:
                 note(f"Warning: the sentence for {path} was cut off at the length limit.")
     if example and loaded.config.about.example:
@@ -109,17 +108,15 @@ def _candidates(
 
 
 def _print_candidates(path: Path, found: list["Caption"], as_json: bool, *, named: bool) -> None:
-    from zoo.model.captions import stood_by
-
-    refused = found[0].status if found[0].status in ("blank", "unfamiliar") else None
+    # The line's own keys stay those of the caption, so its text is what the model stands by.
+    caption, found = replace(found[0], text=found[0].supported), [c for c in found if c.text]
     if as_json:
-        keys = ("text", "confidence", "truncated")
-        each = [{key: getattr(c, key) for key in (*keys, "log_probability")} for c in found]
-        best = {key: each[0][key] for key in keys} | ({"status": refused} if refused else {})
-        shared.print_json({"id": str(path), **best, "candidates": each})
+        keys = ("text", "confidence", "truncated", "log_probability")
+        each = [{key: getattr(c, key) for key in keys} for c in found]
+        shared.print_json({"id": str(path), **caption.to_json(), "candidates": each})
         return
     lines = [f"{c.log_probability:.2f}\t{c.text}{' (cut off)' * c.truncated}" for c in found]
-    for line in [stood_by(found[0])] if refused else lines:
+    for line in lines if caption.text else [caption.line, *lines]:
         print(f"{path}\t{line}" if named else line, flush=True)
 
 

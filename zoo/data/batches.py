@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 from weakref import WeakValueDictionary
 
 import torch
@@ -27,7 +27,7 @@ MOST_PAIRS = 2**23
 """The pairs of nodes in one pass, padding included. The largest graph allowed has 5.3 million."""
 
 
-class Source(Protocol):
+class Embedder(Protocol):
     """What reading needs of a feature."""
 
     neighbours: Neighbours | None
@@ -88,6 +88,25 @@ def ahead(work: Callable[[T], R], inputs: Iterable[T], ready: int = 0) -> Iterat
             yield pending.popleft().result()
 
 
+class UntilError(Generic[T]):
+    """Ends quietly where its values raise, so that work in flight is finished before the error."""
+
+    def __init__(self, values: Iterable[T]) -> None:
+        self._values = values
+        self.error: Exception | None = None
+
+    def __iter__(self) -> Iterator[T]:
+        try:
+            yield from self._values
+        except Exception as error:
+            self.error = error
+
+    def then_raise(self, results: Iterable[R]) -> Iterator[R]:
+        yield from results
+        if self.error:
+            raise self.error
+
+
 def chunks(values: Iterable[T], size: int) -> Iterator[list[T]]:
     chunk: list[T] = []
     for value in values:
@@ -130,7 +149,7 @@ def passes(samples: Iterable[Sample], size: int) -> list[list[Sample]]:
 class Reader:
     """Reads samples for a feature. With `cached`, frozen embeddings go through the disk cache."""
 
-    def __init__(self, feature: Source, *, cached: bool) -> None:
+    def __init__(self, feature: Embedder, *, cached: bool) -> None:
         self._feature, self._cached = feature, cached
         # Holding the sample keeps its id() its own. Files are hashed once in a reader's life.
         self._entries: dict[tuple[int, int], tuple[Sample, Path]] = {}
@@ -190,7 +209,7 @@ class Reader:
         return ahead(lambda samples: [self._in_window(s, view(s)) for s in samples], groups)
 
 
-def embed(feature: Source, items: Sequence[Item], device: torch.device) -> list[Tensor | None]:
+def embed(feature: Embedder, items: Sequence[Item], device: torch.device) -> list[Tensor | None]:
     """Return each item's embedding: from the cache, or from one pass over all that missed it."""
     found = [item.tensor for item in items]
     fresh = {i: t for i, t in enumerate(found) if t is not None and not items[i].embedded}
@@ -208,7 +227,7 @@ def embed(feature: Source, items: Sequence[Item], device: torch.device) -> list[
     return [None if tensor is None else _usable(tensor.to(device)) for tensor in found]
 
 
-def assemble(feature: Source, items: Sequence[Item], device: torch.device) -> Batch:
+def assemble(feature: Embedder, items: Sequence[Item], device: torch.device) -> Batch:
     """Embed the items and their neighbours, each frame once."""
     windows = [item.window or [(0.0, item)] for item in items]
     frames = list(dict.fromkeys(frame for window in windows for _, frame in window))

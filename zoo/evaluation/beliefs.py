@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.data.sample import Data, Sample
 from zoo.evaluation.scoring import MetricNames, Scores, belief_metrics, choose_metrics
-from zoo.model.captions import Reading
+from zoo.model.captions import Caption
 from zoo.text.metric import BeliefMetric, Statistics, Unavailable
 
 NONE_GIVEN = "the model gave no fact probabilities. If it has none, run `zoo calibrate` on a copy."
@@ -18,7 +18,7 @@ Rows = tuple[bool, dict[str, Statistics]]
 
 
 class BeliefScorer:
-    """Turns each reading into rows at once, since a long split's beliefs would fill the memory."""
+    """Turns each caption into rows at once, since a long split's beliefs would fill the memory."""
 
     def __init__(self, names: MetricNames, lexicon: str | Path | None, data: Data) -> None:
         self._named = names is not None
@@ -35,9 +35,9 @@ class BeliefScorer:
                 except Unavailable as reason:
                     self._unavailable |= dict.fromkeys(metric.names, str(reason))
 
-    def rows(self, sample: Sample, reading: Reading) -> Rows:
+    def rows(self, sample: Sample, caption: Caption) -> Rows:
         """A frame that the model refuses to describe counts as one in which it believes nothing."""
-        beliefs = reading.uncalibrated if reading.beliefs is None else reading.beliefs
+        beliefs = caption.beliefs
         rows = {name: metric.row(beliefs or {}, sample) for name, metric in self._metrics.items()}
         return beliefs is not None, rows
 

@@ -17,8 +17,8 @@ from zoo.facts.records import FactCalibration
 from zoo.importers.datasets import load_data
 from zoo.interfaces import Answer
 from zoo.model import provenance
+from zoo.model.captions import confidence_of
 from zoo.model.distributed import Team
-from zoo.model.judging import as_caption
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
 from zoo.store import foreign, saving
@@ -110,7 +110,7 @@ def calibrate(
             "itself. Calibrate on videos that they have not seen."
         )
     answers = answers_to(model, samples, None)
-    confidences = [as_caption(answer.candidates[0], 0).confidence for answer in answers]
+    confidences = [confidence_of(answer.candidates[0]) for answer in answers]
     threshold, facts = threshold_for(confidences, share), None
     if words:
         trials, groups = trials_of(model, samples, words), len(set(map(group_of, samples)))

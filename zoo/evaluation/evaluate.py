@@ -20,7 +20,7 @@ from zoo.evaluation.floors import SHUFFLED, Predictions, floor_predictions, shuf
 from zoo.evaluation.scoring import MetricNames, Scores, choose_metrics, score, tokenised
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
-from zoo.model.captions import Caption, Reading
+from zoo.model.captions import Caption
 from zoo.model.config import Evaluation
 from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 def _kept_of_each(
-    keep: Callable[[Sample, Reading], T],
+    keep: Callable[[Sample, Caption], T],
     model: LoadedModel,
     samples: Sequence[Sample],
     search: Search,
@@ -45,8 +45,8 @@ def _kept_of_each(
     def work(share: Sequence[Sample]) -> list[T]:
         batches = reader.batches(chunks(share, batch_size))
         shown = track(batches, "Captioning", -(-len(share) // batch_size))
-        readings = (reading for items in shown for reading in model.describe(items, search))
-        return [keep(sample, reading) for reading, sample in zip(readings, share, strict=True)]
+        captions = (caption for items in shown for caption in model.describe(items, search))
+        return [keep(sample, caption) for caption, sample in zip(captions, share, strict=True)]
 
     return team.map(work, samples)
 
@@ -59,7 +59,7 @@ def caption_samples(
     reader: Reader,
     batch_size: int = BATCH_SIZE,
 ) -> list[Caption]:
-    return _kept_of_each(lambda _, r: r.caption, model, samples, search, team, reader, batch_size)
+    return _kept_of_each(lambda _, c: c, model, samples, search, team, reader, batch_size)
 
 
 def _checked_reader(model: LoadedModel, samples: Sequence[Sample], team: Team) -> Reader:
@@ -78,7 +78,7 @@ def predict(
     """Check that every sample can be read, then caption them."""
     reader = _checked_reader(model, samples, team)
     captions = caption_samples(model, samples, search, team, reader, batch_size)
-    return {sample.id: caption.text for sample, caption in zip(samples, captions, strict=True)}
+    return {sample.id: caption.guess for sample, caption in zip(samples, captions, strict=True)}
 
 
 def data_signature(data: Data, split: str, track: str, *, keep_names: bool = True) -> str:
@@ -174,7 +174,7 @@ def evaluate(
         _checked_reader(captioner, samples, team),
     )
     kept = _kept_of_each(
-        lambda sample, reading: (reading.caption.text, scorer.rows(sample, reading)),
+        lambda sample, caption: (caption.guess, scorer.rows(sample, caption)),
         *(captioner, samples, options, team, reader, batch_size),
     )
     predictions = {sample.id: text for sample, (text, _) in zip(samples, kept, strict=True)}

@@ -17,7 +17,6 @@ from zoo.data.graph import SceneGraph, as_json
 from zoo.data.images import open_image
 from zoo.data.inputs import Input, as_sample
 from zoo.errors import ZooError, ZooWarning
-from zoo.model.captions import printed
 from zoo.model.loaded import LoadedModel
 
 TOLERANCE = 1e-3
@@ -81,7 +80,7 @@ class Check:
         ]
         with warnings.catch_warnings(action="ignore", category=ZooWarning):
             captions = model.caption(self.files, sample=False)
-        self._lines = [printed(caption, bool(model.config.facts)) for caption in captions]
+        self._lines = [caption.to_json() for caption in captions]
 
     def against(self, folder: Path) -> None:
         parts = chunks(self.files, FILES_IN_A_COMMAND)

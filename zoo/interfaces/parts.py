@@ -7,7 +7,7 @@ A component's options are the keyword-only parameters of its constructor.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -109,6 +109,13 @@ class Feature(nn.Module, ABC):
     @classmethod
     def example_graph(cls, options: Mapping[str, Any]) -> dict[str, Any] | None:
         """Return the keywords of a made-up `SceneGraph` that it accepts, for the model card."""
+        return None
+
+    def instrument_labels(self) -> Collection[str] | None:
+        """Return the classes of instrument that its scene graphs can hold, if it knows them.
+
+        The model never names one of these for a graph that lacks it.
+        """
         return None
 
     def prepare(self, samples: Sequence[Sample]) -> None:

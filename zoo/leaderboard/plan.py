@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from zoo import registry
-from zoo.catalog import Source, load_model, locate, members_of
+from zoo.catalog import ModelSource, load_model, locate, members_of
 from zoo.data.sample import Sample, Track
 from zoo.errors import ZooError, some
 from zoo.leaderboard.boards import Board
@@ -132,13 +132,13 @@ def told_of(strangers: Sequence[Sample], recipe: Recipe) -> Recipe:
     return recipe.with_parts({kind: Component(name=front.name, **options)})
 
 
-def trained_model(source: Source) -> Trained:
+def trained_model(source: ModelSource) -> Trained:
     path = locate(source)
     about = folder.read_config(path).about
     if members := members_of(source):
         if any(isinstance(member, LoadedModel) for member in members):
             raise ZooError("A benchmark takes models by name or folder. Save this one first.")
-        each = [trained_model(cast(Source, member)) for member in members]
+        each = [trained_model(cast(ModelSource, member)) for member in members]
         name, word = (",".join(getattr(m, key) for m in each) for key in ("name", "word"))
         return Trained(name, path, about, word, tuple(f for m in each for f in m.folders))
     given = Path(str(source)).expanduser()

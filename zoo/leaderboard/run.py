@@ -55,7 +55,7 @@ def _machine(device: torch.device) -> str:
 
 def _measure(request: Request) -> Results:
     device, left = devices.pick_device(request.device), Omissions()
-    precision = devices.pick_precision(request.precision, device)
+    precision = devices.pick_precision(request.precision.replace("auto", "fp32"), device)
     sheets = plan_sheets(request, precision, left)
     for name, metric in sheets[0].metrics.items():
         try:

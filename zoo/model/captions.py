@@ -1,13 +1,14 @@
-"""What a model says of one input."""
+"""What a model says of one frame, and the one function that gives it its status."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from zoo._util.escaping import view
 from zoo.data.sample import Fact
-from zoo.facts.beliefs import StatedFact
-from zoo.interfaces.whole import Objects
+from zoo.facts.beliefs import Speaker, StatedFact, calibrated
+from zoo.interfaces.whole import Answer, Candidate, Objects
 
 Status = Literal["described", "uncertain", "unfamiliar", "blank"]
 SILENCES = {
@@ -21,39 +22,46 @@ NOTICE = "Machine-written. Not for clinical use. Confidence is not a chance of b
 @dataclass(frozen=True)
 class Caption:
     text: str
-    """The model's best full sentence, whatever the status."""
+    """What the model stands by. Empty unless the status is `described`."""
     confidence: float
-    """The geometric mean of the words' probabilities. Not a chance of being correct."""
+    """The geometric mean of the probabilities of the guess's words. Not a chance of being right."""
     truncated: bool
-    """True if the sentence reached the length limit without ending."""
+    """True if the guess reached the length limit without ending."""
     status: Status = "described"
     facts: tuple[StatedFact, ...] = ()
     """Empty unless the model has calibrated facts, and the status is `described`."""
     supported: str = ""
-    """The facts in words, or `text` for a model without any. Empty unless `described`."""
+    """The facts in words, or the guess of a model without any. Empty unless `described`."""
     log_probability: float | None = field(default=None, compare=False, repr=False)
+    guess: str = ""
+    """The best full sentence, which metrics score. Empty if `blank` or `unfamiliar`."""
+    objects: Objects = field(default=(), compare=False, repr=False)
+    """What the model detected, or else the boxes that it was given."""
+    beliefs: Mapping[Fact, float] | None = field(default=None, compare=False, repr=False)
+    """The probability of each fact that it weighed, stated or not: calibrated, if the model is."""
 
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def line(self) -> str:
+        """What `zoo caption` prints: the text, or why there is none."""
+        return self.text or SILENCES[self.status]
+
     def to_json(self) -> dict[str, Any]:
-        """Return every field as plain values."""
-        return asdict(self) | {"facts": [asdict(fact) for fact in self.facts]}
+        """Return a line of `zoo caption --json`, without its id."""
+        keys = ("text", "status", "confidence", "truncated", "guess", "supported")
+        found = {key: getattr(self, key) for key in (*keys, "log_probability")}
+        return found | {"facts": [asdict(fact) for fact in self.facts]}
 
     def _repr_html_(self) -> str:
         rows = [
             (fact.instrument, fact.verb or "", fact.target or "", f"{fact.probability:.2f}")
             for fact in self.facts
         ]
-        own = f"Its best sentence, which it does not stand by as a whole: {self.text}"
-        notes = [
-            own
-            if self.status in ("described", "uncertain") and self.supported != self.text
-            else "",
-            f"Confidence {self.confidence:.2f}.{' Cut off at the length limit.' * self.truncated}",
-            NOTICE,
-        ]
-        return view(stood_by(self), ("Instrument", "Verb", "Target", "Probability"), rows, notes)
+        own = f"Confidence {self.confidence:.2f}." * (self.text == self.guess != "")
+        notes = [own, "Cut off at the length limit." * self.truncated, NOTICE]
+        return view(self.line, ("Instrument", "Verb", "Target", "Probability"), rows, notes)
 
 
 class Captions(list[Caption]):
@@ -63,37 +71,50 @@ class Captions(list[Caption]):
         return [caption.to_json() for caption in self]
 
     def _repr_html_(self) -> str:
-        rows = ((place, stood_by(c), c.text, f"{c.confidence:.2f}") for place, c in enumerate(self))
-        if all(caption.supported == caption.text for caption in self):
-            return view("", ("", "Sentence", "Confidence"), (r[:1] + r[2:] for r in rows), [NOTICE])
-        return view("", ("", "Stands by", "Best sentence", "Confidence"), rows, [NOTICE])
-
-
-def stood_by(caption: Caption) -> str:
-    return caption.supported or SILENCES.get(caption.status, "")
-
-
-def weighs_its_words(caption: Caption, calibrated: bool) -> bool:
-    return calibrated or caption.status == "unfamiliar"
-
-
-def printed(caption: Caption, calibrated: bool) -> dict[str, Any]:
-    """Return the keys of a line of `zoo caption --json`."""
-    keys = ["text", "confidence", "truncated"]
-    keys += ["status", "supported", "facts"] * weighs_its_words(caption, calibrated)
-    fields = caption.to_json()
-    return {key: fields[key] for key in keys}
+        rows = (
+            (place, c.line, c.status, f"{c.confidence:.2f}" * (c.text == c.guess != ""))
+            for place, c in enumerate(self)
+        )
+        return view("", ("", "Text", "Status", "Confidence"), rows, [NOTICE])
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A caption, with what reports and pictures need beside it."""
+class Thresholds:
+    """How sure a model must be before it says anything."""
 
-    caption: Caption
-    objects: Objects
-    """What the model detected, or else the boxes that it was given."""
-    beliefs: Mapping[Fact, float] | None = None
-    """The calibrated probability of each fact that it weighed, stated or not. A fact may lack
-    its target, or its verb too. None for a model without calibrated facts."""
-    uncalibrated: Mapping[Fact, float] | None = None
-    """In place of `beliefs`, those of a model that has its own and was never calibrated."""
+    min_confidence: float = 0.0
+    speaker: Speaker | None = None
+    """For a model with calibrated facts. It then states those, and not its sentence."""
+
+
+def confidence_of(candidate: Candidate) -> float:
+    return math.exp(candidate.log_probability / max(candidate.length, 1))
+
+
+def judge(
+    answer: Answer, thresholds: Thresholds, *, blank: bool = False, unfamiliar: bool = False
+) -> Caption:
+    """Decide a frame's status, and so what is said of it."""
+    if blank or unfamiliar:
+        return Caption("", 0.0, False, "blank" if blank else "unfamiliar")
+    best, speaker, beliefs = answer.candidates[0], thresholds.speaker, answer.beliefs
+    confidence = confidence_of(best)
+    sure = confidence >= thresholds.min_confidence
+    if speaker:
+        beliefs = calibrated(beliefs or {}, speaker.calibration.curves) if sure else {}
+        facts = speaker.facts(beliefs)
+        text = speaker.words(facts)
+    else:
+        facts, text = (), best.text if sure and not best.truncated else ""
+    return Caption(
+        text,
+        confidence,
+        best.truncated,
+        "described" if text else "uncertain",
+        facts,
+        supported=text,
+        log_probability=best.log_probability if math.isfinite(best.log_probability) else None,
+        guess=best.text,
+        objects=answer.objects or (),
+        beliefs=beliefs,
+    )

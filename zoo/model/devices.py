@@ -43,6 +43,7 @@ def fast_at_bf16(device: torch.device) -> bool:
 
 
 def pick_precision(name: str, device: torch.device) -> str:
+    """Check a precision. `auto` is the fastest in which this device trains."""
     if name not in PRECISIONS:
         raise ZooError(f"There is no precision {name!r}. {suggest(name, PRECISIONS)}")
     if name == "int8" and device.type != "cpu":
@@ -74,7 +75,8 @@ def for_inference(network: M, precision: str) -> M:
 
 def running(network: M, precision: str) -> tuple[M, str]:
     """Return what answers for a model when a precision is asked for, and the one that it uses."""
-    chosen = pick_precision(precision, network.device)
+    # In fewer bits, rounding depends on the batch, and now and then so does a sentence.
+    chosen = "fp32" if precision == "auto" else pick_precision(precision, network.device)
     if isinstance(network, Network):
         return for_inference(network, chosen), chosen
     return network.in_precision(precision)

@@ -1,6 +1,6 @@
 """Reading each sample for every member of an ensemble."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import torch
 from torch import Tensor
@@ -35,6 +35,10 @@ class JointFeature(Feature):
         suffixes = frozenset.intersection(*(feature.suffixes for feature in features))
         vars(self).update(track=tracks[0], suffixes=suffixes)
         self._recent: dict[Key, Neighbour] = {}
+
+    def instrument_labels(self) -> Collection[str] | None:
+        each = [feature.instrument_labels() for feature in self._features]
+        return None if None in each else {label for own in each for label in own or ()}
 
     def check(self, sample: Sample) -> None:
         for feature in self._features:

@@ -4,27 +4,28 @@ import math
 import operator
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from itertools import count as counted
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast, overload
 
 import torch
 
-from zoo import limits
+from zoo import limits, registry
 from zoo._util.arguments import typed
 from zoo.data.arrays import is_array
-from zoo.data.batches import Batch, Item, Reader, affordable, ahead, assemble, chunks
+from zoo.data.batches import Batch, Item, Reader, UntilError, affordable, ahead, assemble, chunks
 from zoo.data.images import decoded_once, glance_at, is_blank
 from zoo.data.inputs import ARRAY_SUFFIXES, Input, as_sample, held, is_several
 from zoo.data.neighbours import stream_windows
 from zoo.errors import ZooError
 from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
-from zoo.facts.lexicon import Lexicon
+from zoo.facts.grounding import Grounding
+from zoo.facts.lexicon import Lexicon, load_lexicon
 from zoo.interfaces import Answer, Feature, Look, Model
-from zoo.model import devices
-from zoo.model.captions import Caption, Captions, Reading
+from zoo.interfaces.whole import Objects
+from zoo.model import devices, familiarity
+from zoo.model.captions import Caption, Captions, Thresholds, confidence_of, judge
 from zoo.model.config import Config
-from zoo.model.judging import as_caption, judge, refusal
 from zoo.recipe import Search
 from zoo.text import Vocabulary
 
@@ -98,7 +99,8 @@ class LoadedModel:
         """Yield, in order, each input's caption or its error. Memory does not grow with them.
 
         With `fps`, the inputs are the frames of one recording. A `live` stream, which a batch
-        size of 1 implies, never waits for later frames.
+        size of 1 implies, never waits for later frames. If `inputs` raises, the frames that it
+        gave are answered first.
         """
         if operator.index(batch_size) < 1:
             raise ZooError("The batch size must be at least 1.")
@@ -115,29 +117,47 @@ class LoadedModel:
         sources: Any = inputs if is_several(inputs) else [inputs]
         if not (live or isinstance(sources, Sized)):
             sources = map(held, sources)
-        items = map(read, sources) if live else ahead(read, sources, batch_size)
+        taken = UntilError(sources)
+        items = map(read, taken) if live else ahead(read, taken, batch_size)
         frames = (
             (place / (fps or 1), item if isinstance(item, Item) else None, item)
-            for place, item in zip(counted(), items, strict=False)
+            for place, item in enumerate(items)
         )
-        generator, timed, speaker = self.generator(seed), bool(fps), self.speaker(min_precision)
-        followed = self.follow(frames, search, batch_size, generator, timed, live, speaker)
-        return (reading.caption if reading else cast(ZooError, item) for item, reading in followed)
+        generator, thresholds = self.generator(seed), self.thresholds(min_precision)
+        followed = self.follow(frames, search, batch_size, generator, bool(fps), live, thresholds)
+        return taken.then_raise(caption or cast(ZooError, item) for item, caption in followed)
 
     @typed
     def candidates(
         self, source: Input, n: int = 5, *, seed: int | None = None, **options: Any
     ) -> Captions:
-        """Return up to `n` different sentences for one input, the best first."""
+        """Return up to `n` different sentences for one input, the best first.
+
+        Each is the input's caption with that sentence as its `text` and its `guess`. An input
+        for which the model has no sentence gives its caption alone.
+        """
         if not 1 <= n <= limits.BEAM:
             raise ZooError(f"n must be from 1 to {limits.BEAM}, not {n}.")
         item, search = self.read(source), self.search(**options)
-        answer = self.answers([item], search, n, self.generator(seed))[0]
-        found = list({candidate.text: candidate for candidate in answer.candidates}.values())
+        (caption,) = self.describe([item], search, self.generator(seed))
+        if caption.status in ("blank", "unfamiliar"):
+            return Captions([caption])
+        (answer,) = self.answers([item], search, n, self.generator(seed))
+        found = list({c.text: c for c in answer.candidates if c.text}.values())
         if search.sample:
             found.sort(key=lambda candidate: -candidate.log_probability)
-        refused = refusal(self.config, self.network, item, answer)
-        return Captions(as_caption(c, self.config.min_confidence, refused) for c in found[:n])
+        each = [
+            replace(
+                caption,
+                text=c.text,
+                guess=c.text,
+                confidence=confidence_of(c),
+                truncated=c.truncated,
+                log_probability=c.log_probability,
+            )
+            for c in found[:n]
+        ]
+        return Captions(each or [caption])
 
     @typed
     @torch.no_grad()
@@ -173,6 +193,25 @@ class LoadedModel:
             )
         return None
 
+    def thresholds(
+        self, min_precision: float | None = None, min_confidence: float | None = None
+    ) -> Thresholds:
+        """Return the model's own thresholds, changed by those that are not None."""
+        speaker = self.speaker(min_precision)
+        own = 0.0 if speaker else self.config.min_confidence
+        return Thresholds(own if min_confidence is None else min_confidence, speaker)
+
+    @property
+    def lexicon(self) -> Lexicon | None:
+        """What reads its sentences: the lexicon of its facts, or else that of its data."""
+        speaker = self.speaker()
+        return speaker.lexicon if speaker else self._named_lexicon
+
+    @cached_property
+    def _named_lexicon(self) -> Lexicon | None:
+        name = self.config.about.lexicon
+        return load_lexicon(name) if name and name in registry.names("lexicon") else None
+
     def generator(self, seed: int | None) -> torch.Generator | None:
         if seed is None:
             return None
@@ -201,33 +240,70 @@ class LoadedModel:
         generator: torch.Generator | None = None,
         lexicon: Lexicon | None = None,
     ) -> list[Answer]:
-        """With a lexicon, a model without beliefs of its own gets them from its candidates."""
+        """Ask the network. With a lexicon, a model without beliefs gets them from its sentences."""
         if len(runs := list(affordable(items))) > 1:
             return [a for run in runs for a in self.answers(run, search, count, generator, lexicon)]
         batch = self._batch(items)
         found = self._running.answer(batch, search, count, generator)
-        if lexicon is None or all(speaks(answer, lexicon) for answer in found):
-            return found
-        # A search of its own, so that facts depend on no option and the sentence stays as it was.
-        wide = self._running.answer(batch, self.search(sample=False), CANDIDATES, None)
-        beliefs = (beliefs_from(answer.candidates, lexicon) for answer in wide)
-        return [replace(answer, beliefs=b) for answer, b in zip(found, beliefs, strict=True)]
+        if lexicon and not all(speaks(answer, lexicon) for answer in found):
+            # A search of its own, so that facts depend on no option.
+            wide = self._running.answer(batch, self.search(sample=False), CANDIDATES, None)
+            beliefs = (beliefs_from(answer.candidates, lexicon) for answer in wide)
+            found = [replace(answer, beliefs=b) for answer, b in zip(found, beliefs, strict=True)]
+        if self.feature.track != "image":
+            found = self._grounded(items, found, search, count, lexicon or self.lexicon)
+        return [
+            replace(answer, objects=_given(item)) if answer.objects is None else answer
+            for item, answer in zip(items, found, strict=True)
+        ]
+
+    def _grounded(
+        self,
+        items: Sequence[Item],
+        answers: Sequence[Answer],
+        search: Search,
+        count: int,
+        lexicon: Lexicon | None,
+    ) -> list[Answer]:
+        """Keep what each graph bears out. Where that leaves no sentence, search more widely."""
+        grounding = Grounding(self.feature.instrument_labels(), lexicon)
+        absent = [grounding.absent(label for label, _ in _given(item)) for item in items]
+        kept = list(map(grounding.kept, answers, absent))
+        lost = [
+            row
+            for row, answer in enumerate(answers)
+            if answer.candidates[0].text and not kept[row].candidates[0].text
+        ]
+        if lost:
+            batch, beams = self._batch([items[row] for row in lost]), search.changed(sample=False)
+            wider = self._running.answer(batch, beams, max(count, CANDIDATES), None)
+            for row, wide in zip(lost, wider, strict=True):
+                found = replace(wide, candidates=[answers[row].candidates[0], *wide.candidates])
+                true = grounding.kept(found, absent[row]).candidates
+                kept[row] = replace(kept[row], candidates=true[:count])
+        return kept
 
     def describe(
         self,
         items: Sequence[Item],
         search: Search,
         generator: torch.Generator | None = None,
-        speaker: Speaker | None = None,
-    ) -> list[Reading]:
+        thresholds: Thresholds | None = None,
+    ) -> list[Caption]:
         """Say what the model stands by, for one batch."""
-        config, speaker = self.config, speaker or self.speaker()
-        lexicon = speaker.lexicon if speaker else None
+        thresholds = thresholds or self.thresholds()
+        lexicon = thresholds.speaker.lexicon if thresholds.speaker else None
         answers = self.answers(items, search, 1, generator, lexicon) if items else []
         return [
-            judge(item, a, refusal(config, self.network, item, a), config.min_confidence, speaker)
-            for item, a in zip(items, answers, strict=True)
+            judge(answer, thresholds, blank=item.blank, unfamiliar=self._is_unfamiliar(answer))
+            for item, answer in zip(items, answers, strict=True)
         ]
+
+    def _is_unfamiliar(self, answer: Answer) -> bool:
+        if self.config.familiarity is None or answer.appearance is None:
+            return False
+        distance = self.network.get_submodule(familiarity.KEY)(answer.appearance)
+        return not distance <= self.config.familiarity.limit
 
     def follow(
         self,
@@ -237,15 +313,15 @@ class LoadedModel:
         generator: torch.Generator | None = None,
         timed: bool = True,
         live: bool = False,
-        speaker: Speaker | None = None,
-    ) -> Iterator[tuple[T, Reading | None]]:
+        thresholds: Thresholds | None = None,
+    ) -> Iterator[tuple[T, Caption | None]]:
         """Describe the frames of one recording, given as (time, item, anything to hand back)."""
         joined = self._with_neighbours(frames, live) if timed else (f[1:] for f in frames)
 
-        def described(batch: list[tuple[Item | None, T]]) -> list[tuple[T, Reading | None]]:
+        def described(batch: list[tuple[Item | None, T]]) -> list[tuple[T, Caption | None]]:
             items = [item for item, _ in batch if item]
-            readings = iter(self.describe(items, search, generator, speaker))
-            return [(kept, next(readings) if item else None) for item, kept in batch]
+            captions = iter(self.describe(items, search, generator, thresholds))
+            return [(kept, next(captions) if item else None) for item, kept in batch]
 
         # No name holds a batch, so its pictures are freed before the next batch is read.
         for answered in map(described, chunks(joined, batch_size)):
@@ -276,3 +352,10 @@ class LoadedModel:
         if self._running.training:
             self._running.eval()
         return assemble(self.feature, items, self.network.device)
+
+
+def _given(item: Item) -> Objects:
+    """Return the labelled boxes of an input's own scene graph."""
+    graph = item.sample.graph
+    labels = [found.label for found in graph.objects] if graph else []
+    return list(zip(labels, graph.unit_boxes(), strict=True)) if graph else []

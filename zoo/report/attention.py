@@ -9,7 +9,7 @@ from PIL.Image import Image
 from zoo.data.batches import Item
 from zoo.data.inputs import Input
 from zoo.interfaces.whole import NoAttention, Objects
-from zoo.model.captions import Caption, Reading
+from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Search
 from zoo.report.pictures import thumbnail
@@ -32,26 +32,23 @@ class Attention:
 def attend(model: LoadedModel, source: Input, search: Search, seed: int | None = None) -> Attention:
     """Caption one input, then read the sentence back to the model for its attention."""
     item = model.read(source)
-    (reading,) = model.describe([item], search, model.generator(seed))
-    return attention_of(model, item, reading)
+    (caption,) = model.describe([item], search, model.generator(seed))
+    return attention_of(model, item, caption)
 
 
-def attention_of(model: LoadedModel, item: Item, reading: Reading) -> Attention:
-    if reading.caption.status == "unfamiliar":
-        raise NoAttention(
-            f"{item.sample.id}: unlike the pictures that {model.config.about.name} learned from, "
-            "so there is no sentence to explain."
-        )
+def attention_of(model: LoadedModel, item: Item, caption: Caption) -> Attention:
+    if not caption.guess:
+        raise NoAttention(f"{item.sample.id}: there is no sentence to explain. {caption.line}")
     try:
-        look = model.look(item, reading.caption.text)
+        look = model.look(item, caption.guess)
     except NoAttention as reason:
         raise NoAttention(f"{model.config.about.name} has no attention to show: {reason}") from None
     return Attention(
-        reading.caption,
+        caption,
         list(look.words),
         look.weights.float().cpu().numpy(),
         look.boxes.float().cpu().numpy(),
         None if look.links is None else {node: list(ends) for node, ends in look.links.items()},
-        reading.objects,
+        caption.objects,
         thumbnail(item.sample),
     )

@@ -120,7 +120,7 @@ def _on_graph(picture: Image.Image, found: Attention, weights: Weights) -> Image
 
 
 def _doubt(caption: Caption) -> str:
-    if caption.supported == caption.text:
+    if caption.supported == caption.guess:
         return ""
     if not caption.supported:
         return "This is its best guess, and it does not stand by it."
@@ -139,7 +139,7 @@ def draw(found: Attention, model: str, caveats: Sequence[str] = ()) -> Image.Ima
     rows = max(math.ceil(len(found.words) / COLUMNS), 1)
     columns = max(math.ceil(len(found.words) / rows), 3)
     width = 2 * MARGIN + columns * (PANEL + GUTTER) - GUTTER
-    title = textwrap.wrap(found.caption.text, (width - 2 * MARGIN) // 14)
+    title = textwrap.wrap(found.caption.guess, (width - 2 * MARGIN) // 14)
     key = "Yellow regions" if found.links is None else "Brighter objects and links"
     notes = [
         f"{model}, confidence {found.caption.confidence:.3f}. {key} had more of the word's "

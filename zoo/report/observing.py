@@ -8,13 +8,12 @@ from zoo.data.batches import Item, ahead
 from zoo.data.images import Borders, decoded_once, open_image
 from zoo.data.inputs import Input, as_sample
 from zoo.errors import ZooError
-from zoo.facts.beliefs import Speaker
-from zoo.model.captions import Reading
+from zoo.model.captions import Caption, Thresholds
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Search
 from zoo.report.pictures import thumbnail
 from zoo.report.problems import without_folders
-from zoo.report.smoothing import JUDGED, Observation, status_of
+from zoo.report.smoothing import JUDGED, Observation
 
 
 def _prepare(
@@ -39,24 +38,17 @@ def _prepare(
     return time, None if item.blank else item, seen
 
 
-def observed(frame: Observation, reading: Reading, min_confidence: float) -> Observation:
+def observed(frame: Observation, caption: Caption) -> Observation:
     """Add what the model said. Of a frame that it refused, nothing is kept."""
-    caption, beliefs = reading.caption, reading.beliefs
     if caption.status not in JUDGED:
         return Observation(frame.time, caption.status, file=frame.file)
-    if beliefs is None:
-        status, beliefs = status_of(caption, min_confidence), {}
-    elif caption.confidence < min_confidence:
-        status, beliefs = "uncertain", {}
-    else:
-        status = caption.status
     return replace(
         frame,
-        status=status,
-        text=caption.text,
+        status=caption.status,
+        text=caption.guess,
         confidence=caption.confidence,
-        objects=reading.objects,
-        beliefs=beliefs,
+        objects=caption.objects,
+        beliefs=caption.beliefs or {},
     )
 
 
@@ -64,13 +56,12 @@ def observe(
     model: LoadedModel,
     frames: Iterable[tuple[float, Input | None]],
     search: Search,
-    min_confidence: float,
+    thresholds: Thresholds,
     batch_size: int,
-    speaker: Speaker | None = None,
     borders: Borders | None = None,
     pictures: bool = True,
 ) -> Iterator[Observation]:
     """Yield what the model says of each frame. Blank and unreadable ones never reach it."""
     prepared = ahead(lambda frame: _prepare(model, *frame, borders, pictures), frames)
-    for frame, reading in model.follow(prepared, search, batch_size, speaker=speaker):
-        yield observed(frame, reading, min_confidence) if reading else frame
+    for frame, caption in model.follow(prepared, search, batch_size, thresholds=thresholds):
+        yield observed(frame, caption) if caption else frame

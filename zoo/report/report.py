@@ -98,13 +98,12 @@ def make_report(
     _check("min-confidence", min_confidence, 0, 1)
     _check("batch-size", batch_size, 1)
     about, options = model.config.about, model.search(**search)
-    speaker = model.speaker(min_precision)
+    thresholds = model.thresholds(min_precision, min_confidence)
+    speaker = thresholds.speaker
     if crop and model.feature.track != "image":
         raise ZooError(f"{about.name} reads boxes, which --crop would misplace. Leave it out.")
     if out is not None:
         check_destination(Path(out))
-    if min_confidence is None:
-        min_confidence = 0.0 if speaker else model.config.min_confidence
     lexicon = lexicon or about.lexicon
     reader = speaker.lexicon if speaker else load_lexicon(lexicon) if lexicon else None
 
@@ -117,9 +116,7 @@ def make_report(
     else:
         found, empty = sources.given(source, every, fps, numbered, crop), "No frames were given."
     timed = _counted(found, progress)
-    seen = observe(
-        model, timed, options, min_confidence, batch_size, speaker, found.borders, frames
-    )
+    seen = observe(model, timed, options, thresholds, batch_size, found.borders, frames)
     threshold = speaker.threshold if speaker else None
     verdicts = smooth(problems.of_frames(seen), window, found.step, threshold)
     for segment, picture in merge(verdicts, found.step, found.duration, speaker):
@@ -139,7 +136,7 @@ def make_report(
         settings=Settings(
             found.step,
             window,
-            min_confidence,
+            thresholds.min_confidence,
             options.describe(),
             Path(lexicon).stem if lexicon else None,
             speaker.min_precision if speaker else None,

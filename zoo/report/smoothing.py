@@ -13,7 +13,6 @@ from PIL.Image import Image
 from zoo.data.graph import Box
 from zoo.data.sample import Fact
 from zoo.facts.beliefs import Beliefs
-from zoo.model.captions import Caption
 from zoo.text import words
 
 Status = Literal["described", "uncertain", "unfamiliar", "blank", "unreadable", "gap"]
@@ -47,14 +46,6 @@ class Verdict:
     text: str = ""
     facts: frozenset[Fact] = frozenset()
     """With each fact comes every shorter one that it implies."""
-
-
-def status_of(caption: Caption, min_confidence: float) -> Status:
-    """A sentence that is empty or was cut off is never trusted."""
-    if caption.status not in JUDGED:
-        return caption.status
-    sure = caption.text and not caption.truncated and caption.confidence >= min_confidence
-    return "described" if sure else "uncertain"
 
 
 def adjacent(earlier: float, later: float, step: float) -> bool:

@@ -106,14 +106,15 @@ class Comparison:
             return Answer(name, files={file: Path(out, file).read_bytes() for file in FILES})
 
     def _caption(self, name: str, model: LoadedModel, sample: Sample) -> Answer:
-        speaker = model.speaker(self.shelf.min_precision if model.config.facts else None)
+        thresholds = model.thresholds(self.shelf.min_precision if model.config.facts else None)
+        speaker = thresholds.speaker
         item, named = model.read(sample), model.config.about.lexicon
-        [reading] = model.describe([item], model.search(), speaker=speaker)
-        answer = Answer(name, caveats_of(model), reading.caption)
-        if reading.caption.status not in JUDGED:
+        [caption] = model.describe([item], model.search(), thresholds=thresholds)
+        answer = Answer(name, caveats_of(model), caption)
+        if caption.status not in JUDGED:
             return answer
         with suppress(NoAttention):
-            found = attention_of(model, item, reading)
+            found = attention_of(model, item, caption)
             panels = map(as_jpeg, drawing.panels(found))
             answer = replace(answer, panels=list(zip(found.words, panels, strict=True)))
         lexicon = speaker.lexicon if speaker else load_lexicon(named) if named else None
@@ -121,7 +122,7 @@ class Comparison:
             answer,
             trust=trust(speaker.threshold, speaker.measured) if speaker else "",
             picture=as_jpeg(thumbnail(sample)),
-            objects=reading.objects,
+            objects=caption.objects,
             known_instruments=instruments_of(lexicon),
         )
 

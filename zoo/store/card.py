@@ -59,11 +59,8 @@ def _input(config: Config) -> str:
 def _snippet(config: Config, source: str | None, has_example: bool) -> str:
     given = "source = model.example" if has_example else _input(config)
     imports = "import zoo" + "\nfrom PIL import Image" * given.startswith("source = Image")
-    shown = ".supported" * bool(config.facts)
     load = f"zoo.load({json.dumps(source)})" if source else 'zoo.load(".")  # this folder'
-    return (
-        f"```python\n{imports}\n\nmodel = {load}\n{given}\nprint(model.caption(source){shown})\n```"
-    )
+    return f"```python\n{imports}\n\nmodel = {load}\n{given}\nprint(model.caption(source))\n```"
 
 
 def _seen(seen: Seen) -> str:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from zoo import limits, registry
 from zoo.errors import ZooError
+from zoo.facts.records import pooled
 from zoo.files import write_bytes
 from zoo.model import familiarity
 from zoo.model.config import About, Config
@@ -78,9 +79,8 @@ def join(models: Sequence[LoadedModel]) -> Path:
         model=Component(name=entry.name, **options),
         text=first.config.text,
         search=first.config.search.changed(max_length=longest),
-        # What was calibrated for one member says nothing of a mixture with others.
-        min_confidence=_common([own.min_confidence for own in configs], 0.0),
-        facts=_common([own.facts for own in configs], None),
+        min_confidence=max(own.min_confidence for own in configs),
+        facts=pooled([own.facts for own in configs]),
         familiarity=configs[watcher].familiarity,
         distributions={"whole-model": entry.source},
         about=_about(models),

@@ -129,7 +129,9 @@ def _with_options(config: Config, options: Mapping[str, Any]) -> Config:
     part = Component(**config.model.model_dump() | dict(options)).with_defaults("whole-model")
     if part == config.model.with_defaults("whole-model"):
         return config
-    changed = config.model_copy(update={"model": part, "facts": None, "min_confidence": 0.0})
+    changed = config.model_copy(
+        update={"model": part, "facts": config.facts and config.facts.unmeasured()}
+    )
     return changed.described(evaluations=(), findings=())
 
 

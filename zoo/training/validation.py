@@ -54,7 +54,7 @@ class Validator:
             return self.by_loss(model, reader, XEPhase(objective="xe", epochs=1))
         search = model.search(beam=self._beam, sample=False)
         captions = caption_samples(model, self._samples, search, self._team, reader)
-        predictions = tokenised([[caption.text for caption in captions]])[0]
+        predictions = tokenised([[caption.guess for caption in captions]])[0]
         scores = self._metric.summarise(self._metric.statistics(predictions, self._references))
         return scores[self.monitor], {f"val_{self.monitor}": scores[self.monitor]}
 

@@ -106,6 +106,9 @@ class BoxesGraph(BackboneFeature):
         image = {"image": "frame.png"} if options.get("backbone") else {}
         return {"width": 1280, "height": 1024, "objects": objects, **links, **image}
 
+    def instrument_labels(self) -> list[str]:
+        return [label for label in self._rules.labels if label not in self._rules.tissues]
+
     def check(self, sample: Sample) -> None:
         self._rules.check(sample)
         super().check(sample)

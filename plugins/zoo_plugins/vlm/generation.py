@@ -12,6 +12,12 @@ from zoo.nn import diverse_choice
 from zoo_plugins.vlm.chat import Chat
 
 
+def bare(settings: Any, pad: int) -> Any:
+    """Keep only the special tokens of a base's generation settings: the search is ours to set."""
+    kept = ("bos_token_id", "eos_token_id", "decoder_start_token_id", "forced_bos_token_id")
+    return type(settings)(pad_token_id=pad, **{key: getattr(settings, key, None) for key in kept})
+
+
 def width(search: Search, count: int) -> int:
     """Return the number of sentences that are written at once for each sample."""
     return count if search.sample else max(search.beam, count)
@@ -42,11 +48,8 @@ def _options(search: Search, count: int, chat: Chat) -> dict[str, Any]:
     options |= {"min_new_tokens": search.min_length or None, "do_sample": False, "num_beams": 1}
     beams = width(search, count)
     if search.sample:
-        # All are given, since a model's own defaults would bias the draws that SCST learns from.
         drawn = {"temperature": search.temperature, "top_k": search.top_k or 0}
-        return (
-            options | drawn | {"do_sample": True, "top_p": search.top_p, "repetition_penalty": 1.0}
-        )
+        return options | drawn | {"do_sample": True, "top_p": search.top_p}
     if search.diversity:
         return options | {"logits_processor": [_Diverse(beams, search.diversity, chat.ends)]}
     if beams > 1:

@@ -58,7 +58,7 @@ class VisionLanguageModel(Model):
             processor.image_processor.do_image_splitting = tiles
         kernels.quicken_tower(self.base)
         self._chat = Chat(processor, self.base.generation_config.eos_token_id)
-        self.base.generation_config.pad_token_id = self._chat.pad
+        self.base.generation_config = generation.bare(self.base.generation_config, self._chat.pad)
         self._prompt, self._dtype = prompt, dtype
         if not self._chat.takes_prompts and (prompt != PROMPT or rank or facts_from or self._graph):
             raise ZooError(

@@ -10,7 +10,6 @@ from pathlib import Path
 from zoo.data.inputs import list_inputs
 from zoo.errors import ZooError
 from zoo.export.runtime.model import Exported
-from zoo.model.captions import printed
 
 
 def _note(message: object) -> None:
@@ -45,7 +44,7 @@ def main(load: Callable[..., Exported], arguments: list[str] | None = None) -> i
                     failed += 1
                     _note(f"Error: {result}")
                 else:
-                    line = {"id": str(path), **printed(result, model.speaker is not None)}
+                    line = {"id": str(path), **result.to_json()}
                     print(json.dumps(line), flush=True)
         except ZooError as error:
             _note(f"Error: {error}")

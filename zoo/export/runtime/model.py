@@ -20,8 +20,7 @@ from zoo.export.runtime.sessions import Sessions
 from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
 from zoo.files import check_version, read_json
 from zoo.interfaces import Answer, Arrays, Candidate, PortableReader
-from zoo.model.captions import Caption, Status
-from zoo.model.judging import judge
+from zoo.model.captions import Caption, Thresholds, judge
 from zoo.text import END, UNKNOWN
 from zoo.text.casing import spelled
 
@@ -106,9 +105,8 @@ class Exported:
             strange = (
                 "distance" in encoded and not encoded["distance"][row] <= self.settings["limit"]
             )
-            refused: Status | None = "blank" if item.blank else "unfamiliar" if strange else None
-            reading = judge(item, answer, refused, self.settings["min_confidence"], speaker)
-            captions.append(reading.caption)
+            thresholds = Thresholds(0.0 if speaker else self.settings["min_confidence"], speaker)
+            captions.append(judge(answer, thresholds, blank=item.blank, unfamiliar=strange))
         return captions
 
     def _find(self, encoded: Arrays, search: dict[str, Any], keep: int) -> list[Sentences]:
