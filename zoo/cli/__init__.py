@@ -17,6 +17,7 @@ from zoo.cli import (
     plugins,
     reporting,
     scoring,
+    serving,
     sharing,
     training,
 )
@@ -33,9 +34,11 @@ app = typer.Typer(
 app.command("list")(listing.list_entries)
 app.command()(captioning.caption)
 app.command()(training.train)
+app.command()(training.calibrate)
 app.command()(scoring.evaluate)
 app.command()(scoring.score)
 app.command()(exporting.export)
+app.command()(serving.serve)
 for _module in (benchmarking, reporting, sharing):
     app.add_typer(_module.commands)
 

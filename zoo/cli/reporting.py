@@ -1,6 +1,5 @@
-"""`zoo report`, `zoo calibrate` and `zoo serve`."""
+"""`zoo report`."""
 
-import importlib.util
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,6 @@ import typer
 import zoo
 from zoo._util.progress import note
 from zoo.cli import shared
-from zoo.errors import ZooError
 
 commands = typer.Typer()
 
@@ -84,57 +82,3 @@ def report(
         note(f"The report holds no picture, but it does name {made.source}.")
     for name in FILES:
         print(out / name)
-
-
-@commands.command()
-def calibrate(
-    folder: Annotated[Path, typer.Argument(help="The model's folder. Its config is changed.")],
-    data: shared.DataPath,
-    split: Annotated[str, typer.Option(help="train, val or test.")] = "val",
-    share: Annotated[float, typer.Option(help="The share of the split to abstain on.")] = 0.2,
-    lexicon: Annotated[
-        str | None, typer.Option(help="Reads facts: a name or a TOML file. Default: the data's.")
-    ] = None,
-    min_precision: shared.MinPrecision = None,
-    device: shared.Device = "auto",
-    precision: shared.Precision = "auto",
-) -> None:
-    """Set, on validation data, when a model abstains, and which facts it states."""
-    if not folder.is_dir():
-        raise ZooError(f"{folder}: no such folder. The threshold is stored in a model's folder.")
-    from zoo.evaluation import calibrate as calibration
-
-    model = zoo.load(folder, device=device, precision=precision)
-    found = calibration.calibrate(
-        model, data, split, share, lexicon=lexicon, min_precision=min_precision
-    )
-    print(f"min_confidence = {found.min_confidence:.6f}")
-    note(f"{found.below} of {found.count} {split} samples lie below it. Stored in {folder}.")
-    if found.facts and (speaker := model.speaker()):
-        true = f"{speaker.measured:.0%}" if speaker.measured else "too few"
-        note(f"Facts are now stated from probability {speaker.threshold:g}; here {true} were true.")
-
-
-@commands.command()
-def serve(
-    models: Annotated[
-        list[str] | None, typer.Argument(help="Names or folders. Default: all installed models.")
-    ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[
-        int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")
-    ] = None,
-    device: shared.Device = "auto",
-    precision: shared.Precision = "auto",
-    min_precision: shared.MinPrecision = None,
-) -> None:
-    """Open a local page to drop an image, a scene graph or a video on, and compare models."""
-    if importlib.util.find_spec("gradio") is None:
-        raise ZooError(
-            "`zoo serve` needs gradio, which the `serve` extra brings. In the project's folder: "
-            'pip install ".[serve]"'
-        )
-    from zoo.serve.server import serve_until_stopped
-    from zoo.serve.shelf import Shelf
-
-    serve_until_stopped(Shelf(models or (), device, precision, min_precision), host, port)
