@@ -5,12 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.errors import ZooError
-from zoo.facts.lexicon import Lexicon, implied
-from zoo.facts.records import Curve, FactCalibration
-from zoo.interfaces import Answer, Candidate
+from zoo.facts.parsing import Parser, implied
+from zoo.interfaces.answers import Answer, Candidate
+
+if TYPE_CHECKING:  # Exports run this file too, and have no pydantic.
+    from zoo.facts.lexicon import Lexicon
+    from zoo.facts.records import Curve, FactCalibration
 
 Beliefs = Mapping[Fact, float]
 """Each fact's probability. With a fact comes every shorter one that it implies."""
@@ -32,13 +36,13 @@ class StatedFact:
     """The chance that all the parts stated are true."""
 
 
-def speaks(answer: Answer, lexicon: Lexicon) -> bool:
+def speaks(answer: Answer, lexicon: Parser) -> bool:
     """Say whether the model has beliefs of its own, about this lexicon's instruments."""
-    known = lexicon.file.instruments
+    known = lexicon.instruments
     return answer.beliefs is not None and all(f.instrument in known for f in answer.beliefs)
 
 
-def beliefs_from(candidates: Sequence[Candidate], lexicon: Lexicon) -> dict[Fact, float]:
+def beliefs_from(candidates: Sequence[Candidate], lexicon: Parser) -> dict[Fact, float]:
     """Give each fact the share of the candidates' probability that states it."""
     best = max(candidate.log_probability for candidate in candidates)
     weights = [math.exp(candidate.log_probability - best) for candidate in candidates]
@@ -56,7 +60,7 @@ def log_odds(beliefs: Beliefs, fact: Fact) -> float:
     return math.log(chance / (1 - chance))
 
 
-def calibrated(beliefs: Beliefs, curves: Sequence[Curve]) -> dict[Fact, float]:
+def calibrated(beliefs: Beliefs, curves: Sequence["Curve"]) -> dict[Fact, float]:
     """Return P(instrument) P(verb | instrument) P(target | both), each through its own curve."""
     found: dict[Fact, float] = {}
     for fact in sorted(beliefs, key=lambda fact: fact.depth):
@@ -78,7 +82,7 @@ def stated(beliefs: Beliefs, threshold: float) -> tuple[StatedFact, ...]:
 class Speaker:
     """States facts from the lowest probability that gave the wanted precision on unseen videos."""
 
-    def __init__(self, calibration: FactCalibration, min_precision: float | None = None) -> None:
+    def __init__(self, calibration: "FactCalibration", min_precision: float | None = None) -> None:
         wanted = calibration.min_precision if min_precision is None else min_precision
         check_precision(wanted)
         self.calibration, self.min_precision = calibration, wanted
@@ -94,7 +98,9 @@ class Speaker:
         """The share of the facts stated from this threshold that were true, if it is known."""
 
     @cached_property
-    def lexicon(self) -> Lexicon:
+    def lexicon(self) -> "Lexicon":
+        from zoo.facts.lexicon import Lexicon
+
         return Lexicon("model", self.calibration.lexicon, "The model's lexicon")
 
     def facts(self, beliefs: Beliefs) -> tuple[StatedFact, ...]:

@@ -1,12 +1,13 @@
 """A model that reads a scene graph may name only the instruments that the graph holds."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from zoo._util.words import words
-from zoo.facts.lexicon import Lexicon, Meanings, scan
-from zoo.interfaces import Answer, Candidate
+from zoo.facts.beliefs import CANDIDATES
+from zoo.facts.parsing import Meanings, Parser, Split
+from zoo.interfaces.answers import Answer, Candidate
 
 NOTHING = Candidate("", -math.inf)
 
@@ -18,32 +19,33 @@ class Grounding:
     instrument. Where those are not known, every instrument of the lexicon is.
     """
 
-    def __init__(self, labels: Collection[str] | None, lexicon: Lexicon | None) -> None:
-        self._phrases = dict(lexicon.phrases) if lexicon else {}
-        self._longest = max(map(len, self._phrases), default=1)
+    def __init__(
+        self, labels: Collection[str] | None, lexicon: Parser | None, split: Split = words
+    ) -> None:
+        phrases = dict(lexicon.phrases) if lexicon else {}
+        self._parser = Parser(phrases, (), split)
         for label in labels or ():
             if not self._labelled([label]):
-                own = tuple(words(label.replace("_", " ")))
+                own = tuple(split(label.replace("_", " ")))
                 stem = (*own[:-1], *(word.removesuffix("s") for word in own[-1:]))
                 plural = (*stem[:-1], *(f"{word}s" for word in stem[-1:]))
                 for phrase in (own, stem, plural):
-                    self._phrases.setdefault(phrase, {"instrument": label})
-                self._longest = max(self._longest, len(own))
-        every = lexicon.file.instruments if lexicon else ()
+                    phrases.setdefault(phrase, {"instrument": label})
+                self._parser = Parser(phrases, (), split)
+        every = lexicon.instruments if lexicon else ()
         self._checked = set(every) if labels is None else self._labelled(labels)
 
-    def _scan(self, text: str) -> Iterable[Meanings]:
-        return scan(tuple(words(text)), self._phrases, self._longest)
-
     def _labelled(self, labels: Iterable[str]) -> set[str]:
-        found = (meanings for label in labels for meanings in self._scan(label.replace("_", " ")))
+        found = (
+            meanings for label in labels for meanings in self._parser.scan(label.replace("_", " "))
+        )
         return {meanings["instrument"] for meanings in found if "instrument" in meanings}
 
     def named(self, sentence: str) -> set[str]:
         """Return the instruments that a sentence takes to be there, whatever part they play."""
         found: set[str] = set()
         before: Meanings = {}
-        for meanings in self._scan(sentence):
+        for meanings in self._parser.scan(sentence):
             is_verb = "verb" in meanings and "instrument" in before
             if "instrument" in meanings and not is_verb and "negations" not in before:
                 found.add(meanings["instrument"])
@@ -71,3 +73,28 @@ class Grounding:
             if not absent & {fact.instrument, fact.target}
         }
         return replace(answer, candidates=true or [NOTHING], beliefs=beliefs)
+
+    def answers(
+        self,
+        answers: Sequence[Answer],
+        labels: Iterable[Iterable[str]],
+        search: Callable[[list[int], int], Sequence[Answer]],
+        count: int = 1,
+    ) -> list[Answer]:
+        """Keep what each graph bears out. Where that leaves no sentence, search more widely.
+
+        `labels` are those of each graph. `search(rows, n)` finds `n` sentences for these graphs.
+        """
+        absent = list(map(self.absent, labels))
+        kept = list(map(self.kept, answers, absent))
+        lost = [
+            row
+            for row, answer in enumerate(answers)
+            if answer.candidates[0].text and not kept[row].candidates[0].text
+        ]
+        wider = search(lost, max(count, CANDIDATES)) if lost else []
+        for row, wide in zip(lost, wider, strict=True):
+            found = replace(wide, candidates=[answers[row].candidates[0], *wide.candidates])
+            true = self.kept(found, absent[row]).candidates
+            kept[row] = replace(kept[row], candidates=true[:count])
+        return kept

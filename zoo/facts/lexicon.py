@@ -1,8 +1,7 @@
-"""Reading who does what to what out of a sentence, with an editable list of phrases."""
+"""Lexicons: editable lists of the phrases that name instruments, verbs and targets."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,20 +10,12 @@ from pydantic import Field
 from zoo import registry
 from zoo._util.documents import Record, read_versioned, validated
 from zoo._util.words import words
-from zoo.data.sample import Fact
 from zoo.errors import ZooError
+from zoo.facts.parsing import Parser, Phrases
+from zoo.facts.parsing import implied as implied
 from zoo.files import digest
 
 FORMAT_VERSION = 1
-
-Meanings = dict[str, str]
-"""A phrase's name in each role that it can play."""
-Phrases = dict[tuple[str, ...], Meanings]
-
-
-def implied(facts: Iterable[Fact]) -> set[Fact]:
-    """Return the facts with all that they imply: a hook that dissects is also in view."""
-    return {fact.cut(depth) for fact in facts for depth in (1, 2, 3)}
 
 
 class Grammar(Record):
@@ -43,99 +34,28 @@ class LexiconFile(Record):
     grammar: Grammar = Grammar()
 
 
-@dataclass
-class _Clause:
-    instruments: list[str] = field(default_factory=list)
-    verbs: list[str | None] = field(default_factory=list)
-    """None is the verb of an instrument that is idle."""
-    targets: list[str] = field(default_factory=list)
-
-    def facts(self) -> Iterator[Fact]:
-        for instrument in self.instruments:
-            for verb in self.verbs or [None]:
-                if verb and self.targets:
-                    yield from (Fact(instrument, verb, target) for target in self.targets)
-                else:
-                    yield Fact(instrument, verb)
-
-    def role(self, meanings: Meanings, before: set[str]) -> str:
-        """Choose a role by the place in the clause: a probe may act, or be acted on."""
-        joined = "joins" in before
-        if "asides" in before or (self.verbs and not self.targets and not joined):
-            order = ("target", "instrument", "verb")
-        elif self.instruments and not self.verbs and not joined:
-            order = ("verb", "instrument", "target")
-        else:
-            order = ("instrument", "verb", "target")
-        return next((role for role in order if role in meanings), next(iter(meanings)))
-
-
-class Lexicon:
-    """Reads clauses of the form: instruments, verbs, targets. The longest phrase wins."""
+class Lexicon(Parser):
+    """The parser of a lexicon's file."""
 
     def __init__(self, name: str, file: LexiconFile, where: object) -> None:
         self.name, self.file = name, file
         self.signature = f"{name}-{digest(file.model_dump(exclude={'description'}))[:8]}"
-        self.phrases: Phrases = defaultdict(dict)
+        known: Phrases = defaultdict(dict)
         tables = {"instrument": file.instruments, "verb": file.verbs, "target": file.targets}
         for role, table in tables.items():
             for key, phrases in table.items():
                 for phrase in (key.replace("_", " "), *phrases):
                     if not words(phrase):
                         raise ZooError(f"{where}, {role}s.{key}: {phrase!r} holds no word.")
-                    other = self.phrases[tuple(words(phrase))].setdefault(role, key)
+                    other = known[tuple(words(phrase))].setdefault(role, key)
                     if other != key:
                         raise ZooError(
                             f"{where}: {phrase!r} names two {role}s, {other} and {key}. Keep one."
                         )
         for role, phrases in file.grammar:
             for phrase in phrases:
-                self.phrases[tuple(words(phrase))][role] = phrase
-        self._longest = max(map(len, self.phrases))
-
-    def _scan(self, sentence: str) -> Iterator[Meanings]:
-        return scan(tuple(words(sentence)), self.phrases, self._longest)
-
-    def unread(self, sentence: str) -> list[str]:
-        """Return the words that the lexicon does not know."""
-        return [found["unknown"] for found in self._scan(sentence) if "unknown" in found]
-
-    def read(self, sentence: str) -> frozenset[Fact]:
-        return facts_in(self._scan(sentence))
-
-
-def scan(tokens: tuple[str, ...], phrases: Phrases, longest: int) -> Iterator[Meanings]:
-    at = 0
-    while at < len(tokens):
-        sizes = range(min(longest, len(tokens) - at), 0, -1)
-        size = next((n for n in sizes if tokens[at : at + n] in phrases), 1)
-        yield phrases.get(tokens[at : at + size]) or {"unknown": tokens[at]}
-        at += size
-
-
-def facts_in(scanned: Iterable[Meanings]) -> frozenset[Fact]:
-    clauses, before = [_Clause()], set[str]()
-    for meanings in scanned:
-        clause = clauses[-1]
-        role = clause.role(meanings, before)
-        if role == "instrument":
-            if clause.verbs or "negations" in before:
-                clauses.append(clause := _Clause())
-            if "negations" not in before:
-                clause.instruments.append(meanings[role])
-        elif role in ("verb", "idle"):
-            if clause.targets:
-                clauses.append(clause := _Clause(list(clause.instruments)))
-            acts = role == "verb" and "negations" not in before
-            clause.verbs.append(meanings[role] if acts else None)
-        elif role == "target":
-            if clause.verbs and not before & {"asides", "negations"}:
-                clause.targets.append(meanings[role])
-        else:
-            before = {role} if role == "joins" else before | {role}
-            continue
-        before = set()
-    return frozenset(fact for clause in clauses for fact in clause.facts())
+                known[tuple(words(phrase))][role] = phrase
+        super().__init__(dict(known), file.instruments)
 
 
 def load_lexicon(name_or_path: str | Path) -> Lexicon:

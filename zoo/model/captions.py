@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from zoo._util.escaping import view
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.beliefs import Speaker, StatedFact, calibrated
-from zoo.interfaces.whole import Answer, Candidate, Objects
+from zoo.interfaces.answers import Answer, Candidate, Objects
 
 Status = Literal["described", "uncertain", "unfamiliar", "blank"]
 SILENCES = {

@@ -1,0 +1,93 @@
+"""Reading who does what to what out of a sentence. Exports run this file too."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from zoo._util.words import words
+from zoo.data.scene import Fact
+
+Meanings = dict[str, str]
+"""A phrase's name in each role that it can play."""
+Phrases = dict[tuple[str, ...], Meanings]
+Split = Callable[[str], list[str]]
+"""Cuts a sentence into its words."""
+
+
+def implied(facts: Iterable[Fact]) -> set[Fact]:
+    """Return the facts with all that they imply: a hook that dissects is also in view."""
+    return {fact.cut(depth) for fact in facts for depth in (1, 2, 3)}
+
+
+class Parser:
+    """Reads clauses of the form: instruments, verbs, targets. The longest phrase wins."""
+
+    def __init__(self, phrases: Phrases, instruments: Collection[str], split: Split = words):
+        self.phrases, self.instruments, self._split = phrases, instruments, split
+        self._longest = max(map(len, phrases), default=1)
+
+    def scan(self, sentence: str) -> Iterator[Meanings]:
+        tokens, at = tuple(self._split(sentence)), 0
+        while at < len(tokens):
+            sizes = range(min(self._longest, len(tokens) - at), 0, -1)
+            size = next((n for n in sizes if tokens[at : at + n] in self.phrases), 1)
+            yield self.phrases.get(tokens[at : at + size]) or {"unknown": tokens[at]}
+            at += size
+
+    def unread(self, sentence: str) -> list[str]:
+        """Return the words that the lexicon does not know."""
+        return [found["unknown"] for found in self.scan(sentence) if "unknown" in found]
+
+    def read(self, sentence: str) -> frozenset[Fact]:
+        return _facts_in(self.scan(sentence))
+
+
+@dataclass
+class _Clause:
+    instruments: list[str] = field(default_factory=list)
+    verbs: list[str | None] = field(default_factory=list)
+    """None is the verb of an instrument that is idle."""
+    targets: list[str] = field(default_factory=list)
+
+    def facts(self) -> Iterator[Fact]:
+        for instrument in self.instruments:
+            for verb in self.verbs or [None]:
+                if verb and self.targets:
+                    yield from (Fact(instrument, verb, target) for target in self.targets)
+                else:
+                    yield Fact(instrument, verb)
+
+    def role(self, meanings: Meanings, before: set[str]) -> str:
+        """Choose a role by the place in the clause: a probe may act, or be acted on."""
+        joined = "joins" in before
+        if "asides" in before or (self.verbs and not self.targets and not joined):
+            order = ("target", "instrument", "verb")
+        elif self.instruments and not self.verbs and not joined:
+            order = ("verb", "instrument", "target")
+        else:
+            order = ("instrument", "verb", "target")
+        return next((role for role in order if role in meanings), next(iter(meanings)))
+
+
+def _facts_in(scanned: Iterable[Meanings]) -> frozenset[Fact]:
+    clauses, before = [_Clause()], set[str]()
+    for meanings in scanned:
+        clause = clauses[-1]
+        role = clause.role(meanings, before)
+        if role == "instrument":
+            if clause.verbs or "negations" in before:
+                clauses.append(clause := _Clause())
+            if "negations" not in before:
+                clause.instruments.append(meanings[role])
+        elif role in ("verb", "idle"):
+            if clause.targets:
+                clauses.append(clause := _Clause(list(clause.instruments)))
+            acts = role == "verb" and "negations" not in before
+            clause.verbs.append(meanings[role] if acts else None)
+        elif role == "target":
+            if clause.verbs and not before & {"asides", "negations"}:
+                clause.targets.append(meanings[role])
+        else:
+            before = {role} if role == "joins" else before | {role}
+            continue
+        before = set()
+    return frozenset(fact for clause in clauses for fact in clause.facts())
