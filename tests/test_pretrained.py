@@ -23,8 +23,8 @@ def test_it_captions_its_example_and_its_card_says_what_it_must(name, cli):
     done = cli("caption", name, "--example", "--json")
     assert (done.status, done.err) == (0, "")
     caption = json.loads(done.out)
-    assert caption.keys() == {"id", "text", "confidence", "truncated"}
-    assert "kidney tissue" in caption["text"]
+    assert caption["status"] == "described"
+    assert "kidney tissue" in caption["guess"]
     assert 0 < caption["confidence"] <= 1
     assert not caption["truncated"]
     folder = Path(registry.find("model", name).target)

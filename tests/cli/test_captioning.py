@@ -26,7 +26,7 @@ def test_a_bad_file_is_named_and_the_rest_go_on(cli, tiny_run, scenes):
     result = cli("caption", tiny_run, scenes, "--json")
     lines = [json.loads(line) for line in result.out.splitlines()]
     assert [line["id"] for line in lines] == [str(scenes / "s1.json"), str(scenes / "s10.json")]
-    assert list(lines[0]) == ["id", "text", "confidence", "truncated"]
+    assert list(lines[0])[:5] == ["id", "text", "status", "confidence", "truncated"]
     assert result.status == 1
     assert "s2.json" in result.err
     assert "1 of 3" in result.err

@@ -57,7 +57,7 @@ def test_a_model_of_pixels_with_itself_refuses_and_sees_the_same(tmp_path):
 
 
 def test_each_word_gets_the_mean_of_the_members_probabilities(pair, sgt):
-    sentence = sgt.caption(SCENE).text
+    sentence = sgt.caption(SCENE).guess
 
     @torch.no_grad()
     def steps(model):
@@ -68,7 +68,7 @@ def test_each_word_gets_the_mean_of_the_members_probabilities(pair, sgt):
     assert not torch.allclose(*members, atol=1e-3)
     assert torch.allclose(steps(pair), sum(members) / 2, atol=1e-4)
     best = pair.caption(SCENE)
-    assert pair.score(SCENE, [best.text]) == pytest.approx([best.log_probability], abs=1e-4)
+    assert pair.score(SCENE, [best.guess]) == pytest.approx([best.log_probability], abs=1e-4)
 
 
 def test_the_order_of_a_member_s_words_does_not_matter(tiny_run, tmp_path):
@@ -85,7 +85,8 @@ def test_the_order_of_a_member_s_words_does_not_matter(tiny_run, tmp_path):
     same(both.candidates(SCENE), zoo.load(tiny_run, precision="fp32").candidates(SCENE))
 
 
-def test_members_with_other_words_rescore_each_other(sgt, tiny_run):
+def test_members_with_other_words_rescore_each_other(sgt, tiny_run, monkeypatch):
+    monkeypatch.setattr(type(sgt.feature), "instrument_labels", lambda _: ())  # Drop no sentence.
     tiny = zoo.load(tiny_run, precision="fp32")
     both = zoo.load([sgt, tiny], precision="fp32")
     proposed = list(

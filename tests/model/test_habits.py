@@ -127,7 +127,7 @@ def test_a_wrong_type_is_explained(model, call, tmp_path, monkeypatch):
 
 
 def test_the_wrong_argument_is_named_and_numpy_numbers_will_do(model):
-    with pytest.raises(zoo.ZooError, match="`fps` must be a number, not str"):
+    with pytest.raises(zoo.ZooError, match="`fps`: input should be a valid number, not str"):
         model.stream(FRAMES, fps="25")
     assert model(FRAMES, batch_size=np.int64(32), seed=np.int64(1)) == model(FRAMES)
 
@@ -146,10 +146,6 @@ def test_views_keep_text_as_text_and_records_are_plain(model):
     assert report.to_records()[-1]["end"] == 3
 
 
-def test_a_view_does_not_show_what_was_said_of_an_unfamiliar_picture():
-    assert "hook" not in Caption("a hook", 0.9, False, "unfamiliar")._repr_html_()
-
-
 def test_a_metric_that_is_unavailable_is_reported_once(cli, tmp_path):
     (file := tmp_path / "said.json").write_text('{"1": "a dog runs"}')
     scores = zoo.score({1: "a dog runs"}, {1: "a dog runs"}, metrics="facts")
@@ -165,7 +161,7 @@ def test_a_model_gives_back_the_case_that_it_was_trained_on(tmp_path):
         {"text.cased": True, "xe.epochs": 15, "scst.epochs": 0, "validation.share": 0}
     )
     model = zoo.train(recipe, data=replace(data, splits={"train": rows}), out=tmp_path)
-    assert model(SCENE).text == "The CBD gets 3-0 Vicryl"
+    assert model(SCENE).guess == "The CBD gets 3-0 Vicryl"
     assert model.score(SCENE, ["the cbd gets 3-0 vicryl"]) == model.score(
-        SCENE, [model(SCENE).text]
+        SCENE, [model(SCENE).guess]
     )

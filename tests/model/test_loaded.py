@@ -15,7 +15,7 @@ def test_candidates_are_distinct_and_ranked_and_score_gives_their_probabilities(
     found = model.candidates(SCENE, n=5, length_penalty=0)
     texts = [caption.text for caption in found]
     assert len(set(texts)) == 5
-    assert texts[0] == model(SCENE, beam=5, length_penalty=0).text
+    assert texts[0] == model(SCENE, beam=5, length_penalty=0).guess
     scores = model.score(SCENE, texts)
     assert scores == sorted(scores, reverse=True)
     assert scores == pytest.approx([caption.log_probability for caption in found], abs=1e-4)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import zoo
+from support import SCENE
 from zoo.interfaces import Decoder
 from zoo.model.search import beam_search, draw, roll_out, search
 from zoo.recipe import Search
@@ -190,12 +191,11 @@ def test_seven_graphs_give_the_same_seven_sentences_in_any_batch(tiny_run):
 
 
 def test_a_seed_repeats_sampling(tiny_run):
-    model, samples = zoo.load(tiny_run), [{"width": 99, "height": 99, "objects": [KIDNEY]}] * 8
-    first, again, other = (model.caption(samples, temperature=2, seed=s) for s in (1, 1, 2))
+    model, samples = zoo.load(tiny_run), [SCENE] * 8
+    first, again, other = (
+        [c.guess for c in model(samples, temperature=2, seed=s)] for s in (1, 1, 2)
+    )
     assert first == again != other
-
-
-KIDNEY = {"label": "kidney", "box": [10, 10, 50, 50]}
 
 
 def diverse_by_hand(table, sample, beams, penalty, length):

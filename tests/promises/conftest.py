@@ -6,18 +6,24 @@ import pytest
 from promises.usage import read_json
 
 HERE = Path(__file__).parent
+FIRST, SECOND = RELEASES = ("9971fbf", "f9ad90d")
 
 
-@pytest.fixture(scope="session")
-def release():
-    """What `record.py` noted of the release's interface and bundled models."""
-    return read_json(HERE / "release.json")
+@pytest.fixture(params=RELEASES)
+def commit(request):
+    return request.param
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """Work in a fresh copy of the release's files. Return the answers that it gave with them."""
-    with zipfile.ZipFile(HERE / "release.zip") as archive:
+def release(commit):
+    """What `record.py` noted of a release's documented interface and bundled models."""
+    return read_json(HERE / f"{commit}.json")
+
+
+@pytest.fixture
+def stored(commit, tmp_path, monkeypatch):
+    """Work in a fresh copy of a release's files. Return the answers that it gave with them."""
+    with zipfile.ZipFile(HERE / f"{commit}.zip") as archive:
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ZOO_CACHE", str(tmp_path / "cache"))

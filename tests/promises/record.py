@@ -1,18 +1,18 @@
-"""Write `release.zip` and `release.json` with the release, commit 9971fbf.
+"""Record what a release's users have, as `COMMIT.zip` and `COMMIT.json`.
 
-    git worktree add ../release 9971fbf
+    git worktree add ../release COMMIT
     PYTHONPATH=../release:../release/plugins:../release/plugins/cholecystectomy \\
-        python tests/promises/record.py ENDOVIS18_FOLDER
+        python tests/promises/record.py COMMIT ENDOVIS18_FOLDER
 
-Run it only to record more. The files stand for what users have, so newer code never writes them.
-All that they hold comes from the synthetic demo data; of the real data, only digests are kept.
+It runs on the release's code, so it imports what the latest recorded release had. Newer code never
+writes these files again. All that they hold comes from the synthetic demo data; of the real data,
+only scores are kept.
 """
 
 import contextlib
 import io
 import json
 import os
-import pkgutil
 import shutil
 import sys
 import tempfile
@@ -25,7 +25,7 @@ import torch
 import usage
 from hatchling.build import build_wheel
 from PIL import Image
-from zoo.data.sources import load_data
+from zoo.importing.sources import load_data
 
 import zoo
 import zoo.cli
@@ -153,6 +153,14 @@ def write_models_of_pixels(scratch):
         train("detector.toml", scratch / "detector").save("detector")
 
 
+def write_products():
+    zoo.load(["model", "finished"], precision="fp32").save("ensemble")
+    shutil.copytree("model", "with-facts")
+    cli("calibrate", "with-facts", "--data", usage.DATA, "--lexicon", "nephrectomy", *usage.FP32)
+    cli("export", "with-facts", "--out", "export")
+    cli(*usage.REPORT)
+
+
 def write_plugins(scratch):
     """Leave a plugin of each kind in `site`, as pip would install it."""
     for kind in registry.COMPONENTS:
@@ -167,21 +175,19 @@ def interface():
     commands = surface.command()
     entries = [entry for kind in registry.KINDS for entry in registry.entries(kind)]
     return {
-        "python": {
-            name: surface.describe(pkgutil.resolve_name(name)) for name in surface.public_names()
-        },
+        "python": surface.python(Path(zoo.__file__).parents[1]),
         "command": commands,
         "registered": [f"{entry.kind} {entry.name}" for entry in entries],
         "options": {
             f"{entry.kind} {entry.name}": surface.component(entry.load())
             for entry in entries
-            if entry.kind in ("feature", "encoder", "decoder", "reward")
+            if entry.kind in ("feature", "encoder", "decoder", "reward", "whole-model")
         },
     }
 
 
-def pack(folder, scratch):
-    with zipfile.ZipFile(HERE / "release.zip", "w") as archive:
+def pack(commit, folder, scratch):
+    with zipfile.ZipFile(HERE / f"{commit}.zip", "w") as archive:
         for file in sorted(filter(Path.is_file, folder.rglob("*"))):
             content = file.read_bytes()
             for place in (scratch, HERE, Path(zoo.__file__).parents[1], sys.prefix):
@@ -190,7 +196,7 @@ def pack(folder, scratch):
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 9)
 
 
-def main(endovis18):
+def main(commit, endovis18):
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as temporary:
         scratch, folder = Path(temporary), Path(temporary, "release")
@@ -203,26 +209,31 @@ def main(endovis18):
             write_runs()
             write_models_of_pixels(scratch)
             write_plugins(scratch)
-            cli(*usage.REPORT)
+            write_products()
             bundled = [name for name in zoo.list_models() if "nephrectomy" in name]
             known = interface() | {
                 "version": zoo.__version__,
                 "printed": {},
-                "bundled": {n: usage.digest(usage.predictions(n, endovis18)) for n in bundled},
+                "bundled": {n: usage.cider(n, endovis18) for n in bundled},
             }
             for name, arguments in usage.PRINT_JSON.items():
                 printed = json.loads(cli(*arguments, "--json").splitlines()[0])
                 known["printed"][name] = sorted(surface.json_keys(printed))
             os.environ["ZOO_CACHE"] = "cache"
             answers = {
-                "captions": {name: usage.captions(name, i) for name, i in usage.MODELS.items()},
+                "captions": {
+                    name: usage.captions(name, i)
+                    for name, i in (usage.MODELS | usage.LATER_MODELS).items()
+                },
+                "facts": usage.facts("with-facts"),
+                "exported": usage.exported(),
                 "detections": usage.detections(),
                 "cached": {name: usage.predictions(name) for name in usage.CACHED},
             }
             Path("answers.json").write_text(json.dumps(answers))
-        pack(folder, scratch)
-    (HERE / "release.json").write_text(json.dumps(known, indent=1) + "\n")
+        pack(commit, folder, scratch)
+    (HERE / f"{commit}.json").write_text(json.dumps(known, separators=(",", ":")) + "\n")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    main(sys.argv[1], Path(sys.argv[2]).resolve())

@@ -5,32 +5,34 @@
 
 import importlib
 import inspect
+import re
 
 import typer.main
 
 import zoo.cli
 
 WHOLE_MODULES = ("zoo", "zoo.interfaces", "zoo.nn", "zoo.testing")
-"""All of their `__all__` is public."""
-PLUGINS_USE = {
-    "zoo.cli": ["app"],
-    "zoo.data.graph": ["parse_graph"],
-    "zoo.data.images": ["open_image"],
-    "zoo.data.sample": ["Data", "Dataset", "Download", "Sample", "Track"],
-    "zoo.evaluation.lexicon": ["Fact", "Lexicon", "lexicon_for", "load_lexicon"],
-    "zoo.evaluation.metric": ["Metric", "Statistics", "Unavailable"],
-    "zoo.files": ["read_json"],
-    "zoo.options": ["Count", "Share", "Size"],
-    "zoo.text": ["END_WORD"],
-}
 MADE_BY_THE_ZOO = ("Captioner", "Registrar")
 """Programs are given these, so their constructors are not public."""
 REQUIRED = "(required)"
 
 
-def public_names():
-    modules = {name: importlib.import_module(name).__all__ for name in WHOLE_MODULES} | PLUGINS_USE
-    return [f"{module}:{name}" for module, names in modules.items() for name in names]
+def python(checkout):
+    """Describe the names, and the members of each, that a checkout's user docs show."""
+    pages = [checkout / "README.md", *checkout.glob("docs/**/*.md")]
+    text = "\n".join(page.read_text("utf-8") for page in pages)
+    shown = set(re.findall(r"\w+", " ".join(re.findall(r"```.*?```|`[^`]+`", text, re.S))))
+    modules = {*WHOLE_MODULES, *re.findall(r"^\| `(zoo(?:\.[a-z]+)+)` \|", text, re.M)}
+    found = {}
+    for name in sorted(modules - set(map("zoo.{}".format, zoo.__all__))):
+        module = importlib.import_module(name)
+        row = re.search(rf"^\| `{name}` \|.*", text, re.M)
+        listed = set(re.findall(r"`(\w+)", row[0])) if row else set(module.__all__)
+        for key in sorted(listed & shown & set(dir(module)) - {"__version__"}):
+            found[f"{name}:{key}"] = own = describe(getattr(module, key))
+            if "members" in own:
+                own["members"] = {k: v for k, v in own["members"].items() if k in shown}
+    return found
 
 
 def signature(function):

@@ -1,4 +1,7 @@
-"""The first promise: a program that was written against the release keeps working."""
+"""The first promise: a program that follows a release's user docs keeps working.
+
+A break needs a line in `BREAKS`, which names its upgrade step in CHANGELOG.md.
+"""
 
 import json
 import pkgutil
@@ -17,15 +20,24 @@ SEARCH = {"beam": 3, "length_penalty": 0.0, "min_length": 1, "max_length": 21, "
 SAMPLING = {"temperature": 1.0, "top_k": 1, "top_p": 1.0}
 
 
+BREAKS = {}
+"""Each loss that is meant, and words of the changelog that say what to do about it."""
+
+
+def unexplained(losses):
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    return [loss for loss in losses if loss not in BREAKS or BREAKS[loss] not in changelog]
+
+
 def test_every_python_name_keeps_its_signature(release):
     lost = []
     for name, old in release["python"].items():
         lost += surface.losses(old, surface.describe(pkgutil.resolve_name(name)), name)
-    assert lost == []
+    assert unexplained(lost) == []
 
 
 def test_every_command_keeps_its_arguments_and_flags(release):
-    assert surface.losses(release["command"], surface.command(), "zoo") == []
+    assert unexplained(surface.losses(release["command"], surface.command(), "zoo")) == []
 
 
 def test_every_registered_name_stays(release):
@@ -37,7 +49,7 @@ def test_every_component_keeps_its_options_and_their_defaults(release):
     lost = []
     for name, old in release["options"].items():
         lost += surface.losses(old, surface.component(registry.find(*name.split()).load()), name)
-    assert lost == []
+    assert unexplained(lost) == []
 
 
 @pytest.mark.parametrize("name", usage.PRINT_JSON)

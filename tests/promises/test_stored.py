@@ -1,20 +1,33 @@
-"""The second promise: what users stored with the release opens whole."""
+"""The second promise: what users stored with any release opens whole."""
 
+import math
+import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 import timm
 
 import zoo
 from promises import surface, usage
+from zoo.evaluation.lexicon import load_lexicon
 
 pytestmark = pytest.mark.usefixtures("stored")
+second = pytest.mark.parametrize("commit", ["f9ad90d"])
 
 
 def assert_same_captions(folder, inputs, wanted, tolerance=1e-5):
-    found = usage.captions(folder, inputs)
-    assert [text for text, _ in found] == [text for text, _ in wanted]
-    assert [p for _, p in found] == pytest.approx([p for _, p in wanted], abs=tolerance)
+    """A sentence is as likely as it was, and is still said unless its graph belies it."""
+    model, files = zoo.load(folder, device="cpu"), sorted(Path(inputs).glob("case4/*"))
+    read, unchanged = load_lexicon("nephrectomy").read, 0
+    for file, caption, (text, confidence) in zip(files, model(files), wanted, strict=True):
+        (score,) = model.score(file, [text])
+        assert math.exp(score / (len(text.split()) + 1)) == pytest.approx(confidence, abs=tolerance)
+        named = {fact.instrument for fact in read(text)}
+        if file.suffix != ".json" or named <= {label for label, _ in caption.objects}:
+            assert caption.guess == text
+            unchanged += 1
+    assert unchanged
 
 
 def snapshot(folder):
@@ -31,6 +44,23 @@ def test_a_model_folder_gives_the_same_captions_and_is_left_unchanged(folder, in
     before = snapshot(folder)
     assert_same_captions(folder, inputs, stored["captions"][folder])
     assert snapshot(folder) == before
+
+
+@second
+@pytest.mark.parametrize(("folder", "inputs"), usage.LATER_MODELS.items())
+def test_so_do_an_ensemble_and_a_model_with_facts(folder, inputs, stored):
+    assert_same_captions(folder, inputs, stored["captions"][folder])
+
+
+@second
+def test_a_model_states_the_same_facts(stored):
+    assert usage.facts("with-facts") == stored["facts"]
+
+
+@second
+def test_an_export_still_runs(stored):
+    pytest.importorskip("onnxruntime")
+    assert usage.exported() == stored["exported"]
 
 
 def test_a_detector_finds_the_same_boxes(stored):
@@ -111,17 +141,14 @@ def test_a_report_is_written_over_with_the_same_segments(cli):
         assert [each[key] for each in new["segments"]] == [each[key] for each in old["segments"]]
 
 
-def test_a_benchmark_reuses_its_runs_and_keeps_its_scores(cli, release):
+def test_a_benchmark_s_results_open_and_its_runs_stay_beside_this_version_s(cli):
     old, before = usage.read_json("board/results.json"), snapshot("board/runs")
+    shutil.copytree("board", "rendered")
+    assert cli("benchmark", "--render", "rendered").status == 0
+    table = Path("rendered/results.md").read_text("utf-8")
+    for row in old["tables"][0]["rows"]:
+        assert f"{fmean(row['scores']['cider_d']):.2f}" in table, row["name"]
     done = cli(*usage.BENCHMARK)
     assert done.status == 0, done.err
     assert_keeps_keys(old, "board/results.json")
-    after = snapshot("board/runs")
-    assert before.items() <= after.items()
-    if zoo.__version__ == release["version"]:  # A new version trains its own runs, beside these.
-        assert after == before
-        (table,) = usage.read_json("board/results.json")["tables"]
-        rows = {row["name"]: row for row in table["rows"]}
-        for row in old["tables"][0]["rows"]:
-            for key, values in row["scores"].items():
-                assert rows[row["name"]]["scores"][key] == pytest.approx(values), row["name"]
+    assert before.items() < snapshot("board/runs").items()

@@ -1,10 +1,11 @@
 """What a user does with the stored files. The release did it once, and the tests do it again.
 
-Paths are those inside `release.zip`, which is the current folder.
+Paths are those inside a release's zip file, which is the current folder.
 """
 
-import hashlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import zoo
@@ -34,6 +35,7 @@ MODELS = {
     "detector": "frames",
 }
 """Each model folder, and the folder of its inputs."""
+LATER_MODELS = {"ensemble": "data/graphs", "with-facts": "data/graphs"}
 CACHED = ("frozen-backbone", "detector")
 
 
@@ -48,7 +50,19 @@ def read_log(run):
 def captions(folder, inputs):
     """Return the sentence and the confidence for each frame of the test video."""
     model = zoo.load(folder, device="cpu", precision="fp32")
-    return [[c.text, c.confidence] for c in model.caption(sorted(Path(inputs).glob("case4/*")))]
+    found = model.caption(sorted(Path(inputs).glob("case4/*")))
+    return [[getattr(c, "guess", c.text), c.confidence] for c in found]
+
+
+def facts(folder):
+    model = zoo.load(folder, device="cpu", precision="fp32")
+    return [c.supported for c in model.caption(sorted(Path("data/graphs").glob("case4/*")))]
+
+
+def exported():
+    command = [sys.executable, "-B", "export/run.py", "data/graphs/case4"]
+    lines = subprocess.run(command, capture_output=True, check=True, text=True).stdout
+    return [json.loads(line)["text"] for line in lines.splitlines()]
 
 
 def detections():
@@ -63,5 +77,6 @@ def predictions(model, data=DATA):
     return zoo.evaluate(model, data=data, **options).predictions
 
 
-def digest(sentences):
-    return hashlib.sha256(json.dumps(sentences, sort_keys=True).encode()).hexdigest()
+def cider(model, data):
+    options = {"metrics": "cider_d", "device": "cpu", "precision": "fp32", "batch_size": 128}
+    return round(zoo.evaluate(model, data=data, **options)["cider_d"], 3)

@@ -265,20 +265,25 @@ class LoadedModel:
         count: int,
         lexicon: Lexicon | None,
     ) -> list[Answer]:
-        """Keep what each graph bears out. Where that leaves no sentence, search more widely."""
+        """Keep what each graph bears out. Where that leaves too few, search more widely."""
         grounding = Grounding(self.feature.instrument_labels(), lexicon)
         absent = [grounding.absent(label for label, _ in _given(item)) for item in items]
         kept = list(map(grounding.kept, answers, absent))
+        wanted = 1 if search.sample else count
         lost = [
             row
-            for row, answer in enumerate(answers)
-            if answer.candidates[0].text and not kept[row].candidates[0].text
+            for row, (said, true) in enumerate(zip(answers, kept, strict=True))
+            if true.candidates != list(said.candidates)
+            and sum(bool(candidate.text) for candidate in true.candidates) < wanted
         ]
         if lost:
             batch, beams = self._batch([items[row] for row in lost]), search.changed(sample=False)
-            wider = self._running.answer(batch, beams, max(count, CANDIDATES), None)
+            width = min(CANDIDATES * wanted, limits.BEAM)
+            wider = self._running.answer(batch, beams, width, None)
             for row, wide in zip(lost, wider, strict=True):
-                found = replace(wide, candidates=[answers[row].candidates[0], *wide.candidates])
+                first = answers[row].candidates[0]
+                others = [other for other in wide.candidates if other.text != first.text]
+                found = replace(wide, candidates=[first, *others])
                 true = grounding.kept(found, absent[row]).candidates
                 kept[row] = replace(kept[row], candidates=true[:count])
         return kept

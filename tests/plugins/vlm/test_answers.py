@@ -61,10 +61,10 @@ def test_tokens_equal_those_of_generate_alone_and_padded(tiny_vlm, pictures, spe
     assert len(set(wanted)) > 1
     if name in ("idefics3", "qwen2_vl"):
         assert len({own["input_ids"].shape for own in inputs}) > 1
-    assert [model.caption(picture, max_length=8).text for picture in pictures] == wanted
-    assert [caption.text for caption in model.caption(pictures, max_length=8)] == wanted
+    assert [model.caption(picture, max_length=8).guess for picture in pictures] == wanted
+    assert [caption.guess for caption in model.caption(pictures, max_length=8)] == wanted
     beams = [generated(network, own, num_beams=3, length_penalty=0.0)[0] for own in inputs]
-    assert [caption.text for caption in model.caption(pictures, max_length=8, beam=3)] == beams
+    assert [caption.guess for caption in model.caption(pictures, max_length=8, beam=3)] == beams
 
 
 def test_a_captioner_without_a_chat_template_captions_and_takes_no_prompt(
@@ -72,7 +72,7 @@ def test_a_captioner_without_a_chat_template_captions_and_takes_no_prompt(
 ):
     network, processor = theirs(tiny_vlm("blip"))
     wanted = [generated(network, processor(images=[p], return_tensors="pt"))[0] for p in pictures]
-    assert [c.text for c in zoo.load(tiny_vlm("blip")).caption(pictures, max_length=8)] == wanted
+    assert [c.guess for c in zoo.load(tiny_vlm("blip")).caption(pictures, max_length=8)] == wanted
     with pytest.raises(zoo.ZooError, match="takes no prompt"):
         zoo.load(tiny_vlm("blip"), prompt=ASKED)
 
@@ -136,16 +136,16 @@ def test_bf16_is_a_rounded_copy_and_an_ensemble_with_itself_the_same(tiny_vlm, p
     assert (model.precision, rounded) == ("bf16", pytest.approx(exact, rel=0.05))
     assert rounded != exact == model.to("cpu", "auto").score(pictures[0], ["a hook"])
     twice = zoo.load([model, model]).caption(pictures, max_length=5)
-    assert [c.text for c in twice] == [c.text for c in said]
+    assert [c.guess for c in twice] == [c.guess for c in said]
     assert [c.confidence for c in twice] == pytest.approx([c.confidence for c in said])
 
 
 def test_every_command_takes_it_and_the_prompt_signs_the_scores(tiny_vlm, cli, tmp_path):
     folder, data = tiny_vlm("llava"), small_demo("image", every=32)
     frame = data.split("test")[0].image
-    said = zoo.load(folder, prompt=ASKED).caption(frame).text
-    assert cli("caption", folder, frame, "--prompt", ASKED).out == said + "\n"
-    assert said != zoo.load(folder).caption(frame).text
+    said = zoo.load(folder, prompt=ASKED).caption(frame)
+    assert cli("caption", folder, frame, "--prompt", ASKED).out == said.line + "\n"
+    assert said.guess != zoo.load(folder).caption(frame).guess
     assert "takes no prompt" in cli("caption", "sgt-nephrectomy", frame, "--prompt", "Hm").err
     signatures = {
         zoo.evaluate(zoo.load(folder, prompt=p), data=data, metrics="bleu", max_length=2).signature
@@ -222,4 +222,14 @@ def test_the_real_model_captions_a_frame():
     frame = Image.new("RGB", (320, 256), "white")
     ImageDraw.Draw(frame).ellipse((80, 48, 240, 208), "red")
     model = zoo.load(REAL, prompt="What color is the circle? Answer in one word.")
-    assert model.caption(frame, max_length=4).text.rstrip(".") == "Red"
+    assert model.caption(frame, max_length=4).guess.rstrip(".") == "Red"
+
+
+@pytest.mark.parametrize("search", [{}, {"beam": 2}, {"sample": True, "seed": 0}])
+def test_a_base_s_own_generation_settings_change_nothing(tiny_vlm, pictures, tmp_path, search):
+    folder = shutil.copytree(tiny_vlm("llava"), tmp_path / "opinionated")
+    settings = json.loads((file := folder / "generation_config.json").read_text())
+    settings |= {"do_sample": True, "min_p": 0.9, "no_repeat_ngram_size": 1}
+    file.write_text(json.dumps(settings | {"suppress_tokens": list(range(8, 40))}))
+    plain, other = (zoo.load(base) for base in (tiny_vlm("llava"), folder))
+    assert other(pictures, max_length=8, **search) == plain(pictures, max_length=8, **search)
