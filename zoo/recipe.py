@@ -114,6 +114,21 @@ class Validation(Record):
     """Train again on all training groups, for the epochs that validation chose."""
 
 
+class Calibration(Record):
+    """How a run ends: by learning when to abstain, on groups that the weights did not train on."""
+
+    method: Literal["auto", "validation", "folds", "none"] = "auto"
+    """`auto` takes the validation groups, and cross-fits where they are too few."""
+    folds: Annotated[int, Field(ge=2)] = 3
+    """Cross-fitting trains this many more models, each without its share of the groups."""
+    share: Fraction = 0.2
+    """The share of the held-out samples that `min_confidence` abstains on."""
+    min_precision: Annotated[float, Field(ge=0.5, lt=1)] | None = None
+    """The share of stated facts that must be true. By default 0.8, or that of `--init`."""
+    lexicon: str | None = None
+    """Reads the facts: a name or a TOML file. By default the data's, or that of `--init`."""
+
+
 class _Phase(Record):
     epochs: Annotated[int, Field(ge=0)]
     batch_size: Positive = 32
@@ -218,6 +233,7 @@ class Recipe(Parts):
     text: TextRules = TextRules()
     search: Search = Search()
     validation: Validation = Validation()
+    calibration: Calibration = Calibration()
     phase: Annotated[tuple[Phase, ...], Field(min_length=1)]
 
     @property
