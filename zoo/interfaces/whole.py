@@ -10,38 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from zoo.data.batches import Batch
-from zoo.data.graph import Box
-from zoo.data.sample import Fact, Sample, Track
+from zoo.data.sample import Sample, Track
 from zoo.errors import ZooError
+from zoo.interfaces.answers import Answer as Answer
+from zoo.interfaces.answers import Candidate as Candidate
+from zoo.interfaces.answers import Objects as Objects
 from zoo.interfaces.parts import Feature, Features
 from zoo.recipe import Search
 from zoo.text import Vocabulary
-
-Objects = Sequence[tuple[str, Box]]
-"""Labelled boxes, in fractions of the frame."""
-
-
-@dataclass(frozen=True)
-class Candidate:
-    text: str
-    log_probability: float = 0.0
-    length: int = 1
-    """The tokens that `log_probability` is summed over, the end included."""
-    truncated: bool = False
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What a model makes of one sample. The candidates alone will do."""
-
-    candidates: Sequence[Candidate]
-    """At least one, the best first."""
-    objects: Objects | None = None
-    """What it detected, for pictures."""
-    beliefs: Mapping[Fact, float] | None = None
-    """How likely it finds each fact. Without these, facts are read from the candidates."""
-    appearance: Tensor | None = None
-    """[A], what the picture looks like as a whole, for telling the unfamiliar ones."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import base64
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, ModelWrapValidatorHandler, model_validator
 
 from zoo import registry
 from zoo._util.documents import Record, optional
@@ -83,7 +83,11 @@ class About(Record):
     evaluations: tuple[Evaluation, ...] = ()
     findings: tuple[Finding, ...] = optional(())
     calibration_seen: str = optional("")
-    """What of the calibration's samples the weights had been trained on, in words."""
+    """In an older folder, what of the calibration's samples the weights had been trained on."""
+    calibration_folds: int = optional(0)
+    """If it was cross-fitted, the number of models that each left out some of its groups."""
+    shared_words: tuple[str, ...] | None = optional()
+    """The vocabulary's words that public data, or more than one group, used. None if not known."""
     seen: tuple[Seen, ...] = optional(())
     """Its own samples, and those of the models that it was fine-tuned from."""
 
@@ -105,6 +109,15 @@ class Config(Parts):
     distributions: dict[str, str] = {}
     """Which distribution provides each part."""
     about: About = About()
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _unflattered(cls, document: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        """A precision that was measured on trained groups says nothing of a new video."""
+        config = read(document)
+        if config.about.calibration_seen and config.facts:
+            return config.model_copy(update={"facts": config.facts.unmeasured()})
+        return config
 
     def described(self, **about: Any) -> Self:
         """Return a copy with these fields of `about` changed."""
