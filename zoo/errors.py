@@ -3,8 +3,10 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:  # Exports run this file too, and have no pydantic.
+    from pydantic import ValidationError
 
 
 class ZooError(Exception):
@@ -40,7 +42,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Known: {some(names, 30)}." if names else "There are none."
 
 
-def explain(error: ValidationError, where: str) -> ZooError:
+def explain(error: "ValidationError", where: str) -> ZooError:
     """Turn a schema failure into one message that names each place."""
     problems = []
     errors = error.errors()

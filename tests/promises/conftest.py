@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from promises.usage import read_json
+from zoo import registry
 
 HERE = Path(__file__).parent
-FIRST, SECOND = RELEASES = ("9971fbf", "f9ad90d")
+RELEASES = ("9971fbf", "f9ad90d")
 
 
 @pytest.fixture(params=RELEASES)
@@ -22,7 +23,14 @@ def release(commit):
 
 @pytest.fixture
 def stored(commit, tmp_path, monkeypatch):
-    """Work in a fresh copy of a release's files. Return the answers that it gave with them."""
+    """Work in a fresh copy of a release's files. Return the answers that it gave with them.
+
+    Its tiny models name instruments that their graphs lack. Here they may, so that every sentence
+    can be compared.
+    """
+    monkeypatch.setattr(
+        registry.find("feature", "scene-graph").load(), "instrument_labels", lambda _: ()
+    )
     with zipfile.ZipFile(HERE / f"{commit}.zip") as archive:
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,5 @@
 """The second promise: what users stored with any release opens whole."""
 
-import math
 import shutil
 from pathlib import Path
 from statistics import fmean
@@ -10,24 +9,15 @@ import timm
 
 import zoo
 from promises import surface, usage
-from zoo.evaluation.lexicon import load_lexicon
 
 pytestmark = pytest.mark.usefixtures("stored")
 second = pytest.mark.parametrize("commit", ["f9ad90d"])
 
 
 def assert_same_captions(folder, inputs, wanted, tolerance=1e-5):
-    """A sentence is as likely as it was, and is still said unless its graph belies it."""
-    model, files = zoo.load(folder, device="cpu"), sorted(Path(inputs).glob("case4/*"))
-    read, unchanged = load_lexicon("nephrectomy").read, 0
-    for file, caption, (text, confidence) in zip(files, model(files), wanted, strict=True):
-        (score,) = model.score(file, [text])
-        assert math.exp(score / (len(text.split()) + 1)) == pytest.approx(confidence, abs=tolerance)
-        named = {fact.instrument for fact in read(text)}
-        if file.suffix != ".json" or named <= {label for label, _ in caption.objects}:
-            assert caption.guess == text
-            unchanged += 1
-    assert unchanged
+    found = usage.captions(folder, inputs)
+    assert [text for text, _ in found] == [text for text, _ in wanted]
+    assert [p for _, p in found] == pytest.approx([p for _, p in wanted], abs=tolerance)
 
 
 def snapshot(folder):
@@ -147,7 +137,7 @@ def test_a_benchmark_s_results_open_and_its_runs_stay_beside_this_version_s(cli)
     assert cli("benchmark", "--render", "rendered").status == 0
     table = Path("rendered/results.md").read_text("utf-8")
     for row in old["tables"][0]["rows"]:
-        assert f"{fmean(row['scores']['cider_d']):.2f}" in table, row["name"]
+        assert f"{fmean(row['scores']['cider_d']):.3f}" in table, row["name"]
     done = cli(*usage.BENCHMARK)
     assert done.status == 0, done.err
     assert_keeps_keys(old, "board/results.json")

@@ -2,21 +2,32 @@
 
 import re
 import unicodedata
-
-import regex
+from functools import cache
+from typing import Any
 
 # Scripts written without spaces are read a character at a time.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--{_UNSPACED}]"
 _JOINER = r"(?:[-'/]|(?<=\d)[.,:](?=\d))"
-_WORD = regex.compile(
-    rf"[{_UNSPACED}--\p{{P}}]\p{{M}}*|{_LETTER}+(?:{_JOINER}{_LETTER}+)*|%", regex.V1
-)
-GAP = regex.compile(rf"(?<={_UNSPACED}) (?={_UNSPACED})")
+_WORD = rf"[{_UNSPACED}--\p{{P}}]\p{{M}}*|{_LETTER}+(?:{_JOINER}{_LETTER}+)*|%"
+_GAP = rf"(?<={_UNSPACED}) (?={_UNSPACED})"
 _TYPOGRAPHY = str.maketrans(
     {"\u2019": "'", "\u2010": "-", "\u2011": "-", "\u00ad": None, "\u0130": "i"}
 )
 _DEBRIS = re.compile(r"\x1b\[[\d;]*m|[\x00\x1a\x1b\ufeff]|^\u200b|\u200b$")
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import regex  # Exports lack it. They run this file for `plain`.
+
+    return regex.compile(pattern, regex.V1)
+
+
+def joined(found: list[str]) -> str:
+    """Put spaces between words, but none inside a script that is written without."""
+    sentence: str = _compiled(_GAP).sub("", " ".join(found))
+    return sentence
 
 
 def plain(text: str) -> str:
@@ -34,10 +45,10 @@ def lowered(sentence: str) -> str:
 
 def words(sentence: str) -> list[str]:
     """Lower the case and drop punctuation. `3-0`, `2.5` and `figure-of-eight` stay whole."""
-    found: list[str] = _WORD.findall(lowered(sentence))
+    found: list[str] = _compiled(_WORD).findall(lowered(sentence))
     return found
 
 
 def cased_words(sentence: str) -> list[str]:
-    found: list[str] = _WORD.findall(unicodedata.normalize("NFC", _even(sentence)))
+    found: list[str] = _compiled(_WORD).findall(unicodedata.normalize("NFC", _even(sentence)))
     return found

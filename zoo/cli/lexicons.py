@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from zoo import outputs
 from zoo._util.progress import note
 from zoo.cli import shared
 from zoo.errors import ZooError
@@ -63,16 +64,15 @@ def draft(
 
     if out.suffix.lower() != ".toml":
         raise ZooError(f"--out {out}: a lexicon's name ends in .toml.")
-    if out.exists():
-        raise ZooError(f"{out} exists, and may hold your corrections. Choose another name.")
-    samples = _samples(data)
-    objects = [found for sample in samples if sample.graph for found in sample.graph.objects]
-    labels: dict[str, str | None] = dict.fromkeys(found.label for found in objects)
-    labels |= {found.label: found.kind for found in objects if found.kind}
-    for kind, names in (("instrument", instrument), ("tissue", tissue)):
-        labels |= dict.fromkeys(map(canonical_label, names or ()), kind)
-    file = drafting.draft((text for sample in samples for text in sample.references), labels)
-    write_text(out, drafting.as_toml(file))
+    with outputs.file(out, "lexicon") as staged:
+        samples = _samples(data)
+        objects = [found for sample in samples if sample.graph for found in sample.graph.objects]
+        labels: dict[str, str | None] = dict.fromkeys(found.label for found in objects)
+        labels |= {found.label: found.kind for found in objects if found.kind}
+        for kind, names in (("instrument", instrument), ("tissue", tissue)):
+            labels |= dict.fromkeys(map(canonical_label, names or ()), kind)
+        file = drafting.draft((text for sample in samples for text in sample.references), labels)
+        write_text(staged, drafting.as_toml(file))
     _list_unread(out, samples, most)
     note(
         f"Wrote {out}: {len(file.instruments)} instruments, {len(file.verbs)} verbs and "

@@ -1,11 +1,13 @@
 """`zoo evaluate` and `zoo score`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import zoo
+from zoo import outputs
 from zoo._util.progress import is_first_process
 from zoo.cli import shared
 from zoo.files import write_json
@@ -66,26 +68,28 @@ def evaluate(
     prompt: shared.Prompt = None,
 ) -> None:
     """Caption a split and score it."""
-    scores = zoo.evaluate(
-        model if prompt is None else zoo.load(model, device=device, prompt=prompt),
-        data=data,
-        split=split,
-        metrics=metrics,
-        tokeniser=tokeniser,
-        lexicon=lexicon,
-        floors=floors,
-        record=record,
-        keep_names=keep_names,
-        batch_size=batch_size,
-        device=device,
-        precision=precision,
-        beam=beam,
-        length_penalty=length_penalty,
-    )
+    wanted = predictions if is_first_process() else None
+    with outputs.file(wanted, "predictions") if wanted else nullcontext() as staged:
+        scores = zoo.evaluate(
+            model if prompt is None else zoo.load(model, device=device, prompt=prompt),
+            data=data,
+            split=split,
+            metrics=metrics,
+            tokeniser=tokeniser,
+            lexicon=lexicon,
+            floors=floors,
+            record=record,
+            keep_names=keep_names,
+            batch_size=batch_size,
+            device=device,
+            precision=precision,
+            beam=beam,
+            length_penalty=length_penalty,
+        )
+        if staged:
+            write_json(staged, scores.predictions)
     if is_first_process():
         _show(scores, as_json)
-        if predictions:
-            write_json(predictions, scores.predictions)
 
 
 def score(

@@ -3,6 +3,7 @@
 from zoo.data.batches import Batch, Neighbour
 from zoo.data.neighbours import Neighbours
 from zoo.data.sample import Data, Dataset, Mask, Sample
+from zoo.interfaces.answers import Answer, Candidate
 from zoo.interfaces.parts import (
     OBJECT,
     RELATION,
@@ -16,7 +17,7 @@ from zoo.interfaces.parts import (
     Tensors,
 )
 from zoo.interfaces.portable import Arrays, Portable, PortableReader, Run, Traced
-from zoo.interfaces.whole import Answer, Candidate, Look, Model
+from zoo.interfaces.whole import Look, Model
 from zoo.recipe import Search
 from zoo.text import Vocabulary
 from zoo.text.metric import Metric

@@ -22,7 +22,7 @@ from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
 from zoo.facts.grounding import Grounding
 from zoo.facts.lexicon import Lexicon, load_lexicon
 from zoo.interfaces import Answer, Feature, Look, Model
-from zoo.interfaces.whole import Objects
+from zoo.interfaces.answers import Objects
 from zoo.model import devices, familiarity
 from zoo.model.captions import Caption, Captions, Thresholds, confidence_of, judge
 from zoo.model.config import Config
@@ -267,26 +267,13 @@ class LoadedModel:
     ) -> list[Answer]:
         """Keep what each graph bears out. Where that leaves too few, search more widely."""
         grounding = Grounding(self.feature.instrument_labels(), lexicon)
-        absent = [grounding.absent(label for label, _ in _given(item)) for item in items]
-        kept = list(map(grounding.kept, answers, absent))
-        wanted = 1 if search.sample else count
-        lost = [
-            row
-            for row, (said, true) in enumerate(zip(answers, kept, strict=True))
-            if true.candidates != list(said.candidates)
-            and sum(bool(candidate.text) for candidate in true.candidates) < wanted
-        ]
-        if lost:
-            batch, beams = self._batch([items[row] for row in lost]), search.changed(sample=False)
-            width = min(CANDIDATES * wanted, limits.BEAM)
-            wider = self._running.answer(batch, beams, width, None)
-            for row, wide in zip(lost, wider, strict=True):
-                first = answers[row].candidates[0]
-                others = [other for other in wide.candidates if other.text != first.text]
-                found = replace(wide, candidates=[first, *others])
-                true = grounding.kept(found, absent[row]).candidates
-                kept[row] = replace(kept[row], candidates=true[:count])
-        return kept
+
+        def wider(rows: list[int], n: int) -> list[Answer]:
+            batch = self._batch([items[row] for row in rows])
+            return self._running.answer(batch, search.changed(sample=False), n, None)
+
+        labels = ([label for label, _ in _given(item)] for item in items)
+        return grounding.answers(answers, labels, wider, count)
 
     def describe(
         self,

@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 from string import Template
 
-from zoo import registry
+from zoo import outputs, registry
 from zoo.errors import ZooError, suggest
 from zoo.files import write_text
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
-def _check(name: str, kind: str, folder: Path) -> None:
+def _check(name: str, kind: str) -> None:
     if kind not in registry.COMPONENTS:
         raise ZooError(f"There is no kind {kind!r}. {suggest(kind, registry.COMPONENTS)}")
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
@@ -25,13 +25,11 @@ def _check(name: str, kind: str, folder: Path) -> None:
             raise ZooError(f"{source} already has the {each} {name!r}. Choose another name.")
     if name.removeprefix("zoo-").removeprefix("zoo_") == "plugins":
         raise ZooError("The package zoo_plugins holds the bundled plugins. Choose another name.")
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise ZooError(f"{folder} is not an empty folder. Choose another --out.")
 
 
 def create(name: str, kind: str, folder: Path) -> None:
     """Write a distribution with one component, a recipe that uses it, a test and a README."""
-    _check(name, kind, folder)
+    _check(name, kind)
     key, module = name.replace("-", "_"), kind.replace("-", "_")
     package = "zoo_" + key.removeprefix("zoo_")
     values = {
@@ -56,6 +54,7 @@ def create(name: str, kind: str, folder: Path) -> None:
     }
     if kind == "dataset":
         files[f"{package}/sample/{name}.json"] = "sample.json"
-    for target, template in files.items():
-        text = (_TEMPLATES / f"{template}.in").read_text(encoding="utf-8")
-        write_text(folder / target, Template(text).substitute(values))
+    with outputs.new_folder(folder) as staged:
+        for target, template in files.items():
+            text = (_TEMPLATES / f"{template}.in").read_text(encoding="utf-8")
+            write_text(staged / target, Template(text).substitute(values))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from zoo import limits
 from zoo._util.documents import optional
-from zoo._util.words import GAP, lowered, words
+from zoo._util.words import joined, lowered, words
 from zoo.text.casing import learn_spellings, spelled
 
 PAD, START, END, UNKNOWN = range(4)
@@ -93,6 +93,4 @@ class Vocabulary:
         return [*ids, END] if len(ids) <= self.rules.max_words else ids[: self.rules.max_words]
 
     def decode(self, ids: Iterable[int]) -> str:
-        written = spelled([self.words[i] for i in ids if i > UNKNOWN], self.spellings)
-        sentence: str = GAP.sub("", " ".join(written))
-        return sentence
+        return joined(spelled([self.words[i] for i in ids if i > UNKNOWN], self.spellings))
