@@ -24,6 +24,7 @@ def tiny_recipe(overrides=()):
         {
             "name": "tiny",
             "precision": "fp32",
+            "calibration": {"method": "none"},
             "feature": {"name": "scene-graph", "jitter": 0.01},
             "encoder": {"name": "sgt", "prototypes": 4, **SIZES},
             "decoder": {"name": "meshed", **SIZES},

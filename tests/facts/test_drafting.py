@@ -57,7 +57,9 @@ def test_captions_without_a_clause_give_no_draft():
 def test_the_commands_draft_once_and_then_check(cli, tmp_path):
     command = ("lexicon", "draft", "--data", "demo", "--out", tmp_path / "mine.toml")
     assert "320 are read whole" in cli(*command).out
-    assert "may hold your corrections" in cli(*command).err
+    with (tmp_path / "mine.toml").open("a") as file:
+        file.write("# corrected\n")
+    assert "would be lost" in cli(*command).err
     checked = cli("lexicon", "check", "cholecystectomy", "--data", "demo", "--most", 1)
     assert "Of 320 captions, 0 are read whole" in checked.out
     assert "more. Raise --most" in checked.out

@@ -32,7 +32,7 @@ def test_a_new_plugin_builds_and_passes_its_own_tests(kind, cli, tmp_path, monke
         (["new", "lstm"], "surgical-zoo already has the decoder 'lstm'"),
         (["new", "plugins"], "holds the bundled plugins"),
         (["new", "mine", "--kind", "encodr"], "Did you mean encoder"),
-        (["new", "taken"], "not an empty folder"),
+        (["new", "taken"], "is not empty"),
         (["check", "taken"], "pip install -e"),
         (["check", "lstm", "--set", "width"], "KEY=VALUE"),
         (["check", "lstm", "--kind", "recipe"], "no checks for it"),

@@ -273,7 +273,7 @@ class LoadedModel:
             return self._running.answer(batch, search.changed(sample=False), n, None)
 
         labels = ([label for label, _ in _given(item)] for item in items)
-        return grounding.answers(answers, labels, wider, count)
+        return grounding.answers(answers, labels, wider, 1 if search.sample else count)
 
     def describe(
         self,
