@@ -1,6 +1,7 @@
 """Recordings that are damaged, joined or hold several pictures."""
 
 import av
+import numpy as np
 import pytest
 from av.stream import Disposition
 
@@ -96,3 +97,51 @@ def test_the_main_picture_is_read_and_the_others_named(tmp_path, widths, default
     assert (next(chosen.frames_at([0])).image.width, chosen.warnings()) == (widths[other], [])
     with pytest.raises(ZooError, match="--stream can be 0"):
         next(Recording(tmp_path / "a.mkv", 2).frames_at([0]))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "packet"),
+    [
+        ("a.ts", "libx264", 188),
+        ("a.ts", "mpeg2video", 188),
+        ("a.m2ts", "libx264", 192),
+        ("a.mpg", "mpeg2video", 2048),
+        ("a.mpg", "libx264", 2048),
+    ],
+)
+def test_half_of_an_mpeg_stream_is_truncated_wherever_it_ends(tmp_path, films, name, codec, packet):
+    def noisy(number):
+        return np.random.default_rng(number).integers(0, 256, (96, 128, 3), np.uint8)
+
+    film = films.write(tmp_path / name, FOUR_SECONDS[:30], codec, picture=noisy)
+    assert len(list(Recording(film).frames_every(0.5))) == 3
+    whole = film.read_bytes()
+    between_packets = len(whole) // 2 // packet * packet
+    for size in (between_packets, between_packets + 77):
+        film.write_bytes(whole[:size])
+        with pytest.raises(Truncated, match=r"after 0\.\d s"):
+            list(Recording(film).frames_every(0.5))
+
+
+# Y, Cb and Cr of RGB (200, 40, 40), from the equations of BT.601, BT.709 and BT.2020.
+@pytest.mark.parametrize(
+    ("size", "tag", "planes"),
+    [
+        ((720, 576), 2, (91, 104, 198)),
+        ((1280, 720), 2, (80, 112, 198)),
+        ((1280, 720), 6, (91, 104, 198)),
+        ((64, 48), 1, (80, 112, 198)),
+        ((64, 48), 10, (86, 108, 198)),
+    ],
+)
+def test_colours_are_read_by_their_tag_or_else_by_the_size(tmp_path, size, tag, planes):
+    frame = av.VideoFrame(*size, "yuv420p")
+    for plane, value in zip(frame.planes, planes, strict=True):
+        plane.update(bytes([value]) * plane.buffer_size)
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("libx264", 25, {"qp": "0", "preset": "ultrafast"})
+        stream.width, stream.height = size
+        frame.colorspace = stream.codec_context.colorspace = tag
+        container.mux([*stream.encode(frame), *stream.encode()])
+    image = next(Recording(tmp_path / "a.mkv").frames_at([0])).image
+    assert image.getpixel((9, 9)) == pytest.approx((200, 40, 40), abs=3)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, Protocol, runtime_checkable
 
 from PIL.Image import Image
 
@@ -19,6 +19,7 @@ from zoo.errors import ZooError
 from zoo.files import check_size, decoded, parse_json
 
 
+@runtime_checkable
 class Array(Protocol):
     """A NumPy array or a tensor."""
 

@@ -5,6 +5,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Iterator
+from pathlib import Path
 
 import av
 from av.container import InputContainer
@@ -12,12 +13,16 @@ from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
 from zoo.video.packets import Packet, Packets
+from zoo.video.truncation import is_cut
 
 SLACK = 0.00075
 """Containers and people round times to milliseconds."""
 REORDER = 32
 """No codec stores a frame further than this from its place on screen."""
 BACKLOG_BYTES = 32 * 2**20
+LONGEST_GROUP = 600
+LAST_STORED = 4
+"""The picture that is stored last is among so many that are shown last."""
 
 
 class Decoding:
@@ -31,11 +36,13 @@ class Decoding:
         self._awaited: list[float] = []
         """The times of the packets in the decoder, in order."""
         self._doubted_until = -math.inf
+        self._file, self._format = Path(container.name), container.format.name
+        self._group: deque[bytes] = deque(maxlen=LONGEST_GROUP)
 
     def frames(self, times: Iterator[float]) -> Iterator[tuple[av.VideoFrame, float]]:
         """Yield at least the frames shown at `times`, each with the time when the next begins."""
         packets = self.packets
-        held, start = None, -packets.step
+        held, start, corrupt = None, -packets.step, deque[bool](maxlen=LAST_STORED)
         # A last None empties the decoder.
         chosen = itertools.chain(self._sparse(times) if self._exact else packets, [None])
         del times  # An unread half of a `tee` would keep every time.
@@ -48,6 +55,7 @@ class Decoding:
             else:
                 time = start + packets.step if frame.pts is None else packets.seconds(frame.pts)
             self._arrived(time)
+            corrupt.append(frame.is_corrupt)
             if frame.is_corrupt:
                 packets.damage.fault(time)
             elif frame.pict_type == PictureType.I:  # Some recorders mark no keyframes.
@@ -58,9 +66,18 @@ class Decoding:
         if held is not None:
             end = start + ((held.duration or 0) * packets.tick or packets.step)
             packets.cut_short |= self._doubted_until > end + 0.5
+            if packets.unsteady:
+                # Of several spoilt pictures, the cause lies earlier.
+                packets.cut_short |= sum(corrupt) == 1 or is_cut(
+                    self._file, self._format, self._codec, list(self._group)
+                )
             yield held, end
 
     def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
+        if packet is not None and self.packets.unsteady:
+            if packet.is_keyframe:
+                self._group.clear()
+            self._group.append(bytes(packet))
         if packet is not None and (time := self.packets.time(packet)) is not None:
             bisect.insort(self._awaited, time)
             if self.packets.by_storage:

@@ -2,25 +2,30 @@
 
 import math
 import re
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from PIL.Image import Image
 
 from zoo.data.inputs import VIDEO_SUFFIXES, list_inputs
-from zoo.errors import ZooError, warn
+from zoo.errors import ZooError
 from zoo.video import reader as video
 from zoo.video import recordings
 
-ASSUMED_TIMES = (
-    "The files' names do not give times, so each file counts as one second. Give --fps, and "
-    "--numbered if the names hold frame numbers."
-)
 VIDEOS_PASSED_OVER = (
     "The folder holds both frames and video, and this report is of the frames. For the video, give "
     "its file or add --chapters."
+)
+VIDEO_RATE = 10
+"""From this many frames a second, --fps may well be the rate of the video that stills came from."""
+CLOCK_TICKS = 15
+"""Numbers that always lie this far apart are a clock's, and may jitter."""
+_DECIMAL = r"([0-9]+(?:\.[0-9]+)?)"
+_STATED_TIME = re.compile(
+    rf"(?<![0-9.])(?:(?:([0-9]+)h[ _-]?)?([0-9]+)m(?:in)?[ _-]?)?{_DECIMAL}(ms|sec|s)(?![a-z0-9])"
 )
 
 
@@ -33,7 +38,6 @@ class Footage:
     count: int | None
     duration: float | None = None
     assumed_times: bool = False
-    """The names gave no times and the user no rate, so each file counts as one second."""
     warnings: Callable[[], list[str]] = list
     """What the report must say of its source, once the frames have been read."""
     files: Sequence[Path] = ()
@@ -110,34 +114,69 @@ def frame_numbers(files: Sequence[Path]) -> list[int] | None:
     return varying[0] if len(varying) == 1 and len(set(varying[0])) == len(files) else None
 
 
-def _positions(
-    files: Sequence[Path], fps: float | None, numbered: bool
-) -> tuple[list[int], int] | None:
-    """Return each file's place in frames and the frames it stands for, if the names tell."""
-    numbers = frame_numbers(files)
-    stride = min((b - a for a, b in pairwise(numbers or ())), default=1)
-    if numbered and numbers is None:
+def stated_times(files: Sequence[Path]) -> list[float] | None:
+    """Return the seconds that names state with a unit, as `t83.5s`, `1m23s` and `1500ms` do.
+
+    A bare number may count frames, and `10-41-07` may be a date or the hour of an export.
+    """
+    times, others = [], set()
+    for file in files:
+        if len(found := _STATED_TIME.findall(name := file.stem.lower())) != 1:
+            return None
+        hours, minutes, number, unit = found[0]
+        seconds = float(number) / (1000 if unit == "ms" else 1)
+        times.append(round(3600 * int(hours or 0) + 60 * int(minutes or 0) + seconds, 3))
+        others.add(re.sub("[0-9]+", "", _STATED_TIME.sub("", name)))
+    return times if len(others) == 1 and len(set(times)) == len(files) else None
+
+
+def _positions(files: Sequence[Path], fps: float, numbered: bool) -> list[int]:
+    """Return each file's place, where `fps` places make a second."""
+    folder, numbers = files[0].parent, frame_numbers(files)
+    if numbers is None:
+        if numbered:
+            raise ZooError(
+                f"{folder}: --numbered needs names that differ in one number only, such as "
+                "frame_0012.png. Without it, files are taken in order, --fps to a second."
+            )
+        return list(range(len(files)))
+    if numbered:
+        return numbers
+    steps = [b - a for a, b in pairwise(numbers)] or [1]
+    unit = statistics.median_low(steps) if min(steps) >= CLOCK_TICKS else math.gcd(*steps)
+    if unit == 1:
+        # Frames with gaps were picked from a longer recording, and keep their time in it.
+        first = numbers[0] if numbers[0] <= 1 or max(steps) == 1 else 0
+        return [number - first for number in numbers]
+    counts_time = any(math.isclose(unit * fps, 10**n, rel_tol=0.05) for n in (3, 6, 9))
+    if fps >= VIDEO_RATE and not counts_time:
         raise ZooError(
-            f"{files[0].parent}: --numbered needs names that differ in one number only, such as "
-            "frame_0012.png. Without it, files are taken in order, --fps to a second."
+            f"{folder}: the names' numbers rise by {unit}. If they are frame numbers of a video at "
+            f"{fps:g} a second, add --numbered. If the files themselves are {fps:g} to a second, "
+            f"give --fps {fps * unit:g} --numbered."
         )
-    if numbers and (numbered or stride == 1):
-        first = numbers[0] if fps and not numbered else 0
-        return [number - first for number in numbers], stride
-    return None
+    return list(accumulate((max(1, round(step / unit)) for step in steps), initial=0))
 
 
 def _folder(
     files: Sequence[Path], every: float | None, fps: float | None, numbered: bool
 ) -> Footage:
-    named = _positions(files, fps, numbered)
-    if assumed := named is None and fps is None:
-        warn(ASSUMED_TIMES)
-    positions, stride = named or (list(range(len(files))), 1)
-    rate = fps or 1.0
+    if fps:
+        positions, rate = _positions(files, fps, numbered), fps
+    elif len(files) > 1 and not numbered and (times := stated_times(files)):
+        positions, rate = [round(1000 * time) for time in times], 1000.0
+    else:
+        raise ZooError(
+            f"{files[0].parent}: the frames' rate is not known, since a name such as "
+            f"{files[0].name} states no time. Give --fps (fps= in Python): 1 for a frame a second, "
+            "or 25 for every frame of a video at that rate."
+        )
+    placed = sorted(zip(positions, files, strict=True))
+    stride = min((b - a for a, b in pairwise(sorted(positions))), default=1)
+    stride = stride if numbered or not fps else 1
     # A whole number of files to a step, or the uneven ones would be taken for gaps.
     stride *= max(1, round((every or 0.0) * rate / stride))
     kept: dict[int, tuple[float, Path]] = {}
-    for position, file in zip(positions, files, strict=True):
-        kept.setdefault((position - positions[0]) // stride, (position / rate, file))
-    return Footage(iter(kept.values()), stride / rate, len(kept), assumed_times=assumed)
+    for position, file in placed:
+        kept.setdefault((position - placed[0][0]) // stride, (position / rate, file))
+    return Footage(iter(kept.values()), stride / rate, len(kept))

@@ -30,6 +30,8 @@ _TURNS: dict[tuple[int, ...], Image.Transpose] = {
     (0, 1, 1, 0): Image.Transpose.TRANSPOSE,
     (0, -1, -1, 0): Image.Transpose.TRANSVERSE,
 }
+_BT709, _UNTAGGED, _BT2020, _BT2020_CONSTANT = 1, 2, 9, 10
+"""Matrix coefficients, as ITU-T H.273 numbers them."""
 
 
 class Truncated(ZooError):
@@ -72,6 +74,14 @@ def _turn(frame: av.VideoFrame) -> Image.Transpose | None:
     return _TURNS.get(tuple(round(value / (math.hypot(a, b) or 1)) for value in (a, b, c, d)))
 
 
+def _matrix(frame: av.VideoFrame) -> int:
+    """Choose as players do. FFmpeg alone takes all untagged video for standard definition."""
+    if frame.colorspace == _UNTAGGED and (frame.width >= 1280 or frame.height > 576):
+        return _BT709
+    # FFmpeg cannot convert this one. Its sibling differs little but in saturated colours.
+    return _BT2020 if frame.colorspace == _BT2020_CONSTANT else frame.colorspace
+
+
 def _ascending(times: Iterable[float]) -> Iterator[float]:
     for before, time in itertools.pairwise(itertools.chain([0.0], times)):
         if not before <= time:
@@ -82,14 +92,22 @@ def _ascending(times: Iterable[float]) -> Iterator[float]:
 class _Pictures:
     """Turns a stream's frames into pictures as a player shows them."""
 
-    def __init__(self, first: av.VideoFrame, aspect: Fraction | None) -> None:
+    def __init__(self, file: Path, first: av.VideoFrame, aspect: Fraction | None) -> None:
+        self._file = file
         self._turn, self._aspect, self._converter = _turn(first), aspect or 1, VideoReformatter()
         self._last: tuple[av.VideoFrame, Image.Image] | None = None
 
     def of(self, frame: av.VideoFrame) -> Image.Image:
         if self._last is None or self._last[0] is not frame:
             width = max(1, round(frame.width * self._aspect))
-            rgb = self._converter.reformat(frame, width, frame.height, "rgb24")
+            frame.colorspace = _matrix(frame)
+            try:
+                rgb = self._converter.reformat(frame, width, frame.height, "rgb24")
+            except av.FFmpegError:
+                raise ZooError(
+                    f"{self._file}: its colours ({frame.format.name}, matrix {frame.colorspace}) "
+                    "cannot be turned into RGB. Convert it to H.264 in BT.709."
+                ) from None
             image = Image.fromarray(rgb.to_ndarray())
             self._last = frame, image if self._turn is None else image.transpose(self._turn)
         return self._last[1]
@@ -163,7 +181,7 @@ class Recording:
                 frames = decoding.frames(times)
                 del times
                 for frame, until in frames:
-                    pictures = pictures or _Pictures(frame, stream.sample_aspect_ratio)
+                    pictures = pictures or _Pictures(file, frame, stream.sample_aspect_ratio)
                     yield frame, min(start + until, end), pictures
             if pictures is None:
                 raise ZooError(f"{file}: not a readable video (no frame could be decoded).")

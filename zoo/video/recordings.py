@@ -25,9 +25,9 @@ def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], lis
     if len(parts) == len(videos) > 1:
         videos = [named[name] for name in parts]
         if not is_whole(parts.values()):
-            doubts.append("A chapter seems to be missing, so times after it are too early")
+            doubts.append("a chapter seems to be missing, so times after it are too early")
         elif not (as_chapters or all(chapter.clear for chapter in parts.values())):
-            doubts.append("These are taken for the chapters of one operation")
+            doubts.append("these are taken for the chapters of one operation")
     elif len(videos) > 1 and not as_chapters:
         raise ZooError(
             f"{videos[0].parent}: its videos are not named as the chapters of one operation "
@@ -37,7 +37,7 @@ def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], lis
     names = some(file.name for file in videos)
     if len(videos) > 1 and not doubts:
         note(f"Joining the chapters {names}.")
-    return list(videos), [f"{doubt}: {names}." for doubt in doubts]
+    return list(videos), [f"{names}: {doubt}." for doubt in doubts]
 
 
 def other_chapters(file: Path) -> list[str]:
@@ -48,7 +48,7 @@ def other_chapters(file: Path) -> list[str]:
     for parts in chapters(beside).values():
         if file.stem in parts and len(parts) > 1 and parts[file.stem].clear:
             return [
-                f"{file.name} seems to be one of {len(parts)} chapters. For a report of the whole "
+                f"{file.name}: this seems to be one of {len(parts)} chapters. For a report of the whole "
                 "operation, give a folder that holds just those."
             ]
     return []
