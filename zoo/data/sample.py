@@ -5,33 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 from PIL.Image import Image
 
 from zoo.data.graph import SceneGraph
+from zoo.data.scene import Fact as Fact
 from zoo.errors import ZooError, suggest
 from zoo.files import cache_folder, digest
 
 Track = Literal["image", "boxes", "links"]
 PRIVATE = "private-"
-
-
-class Fact(NamedTuple):
-    """An instrument, what it does, and what to."""
-
-    instrument: str
-    verb: str | None = None
-    target: str | None = None
-
-    @property
-    def depth(self) -> int:
-        """How many parts it states."""
-        return 3 - self.count(None)
-
-    def cut(self, depth: int) -> "Fact":
-        """Return the fact that states only the first parts of this one."""
-        return Fact(*self[:depth])  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, slots=True)
