@@ -53,7 +53,7 @@ def test_sparse_numbers_at_a_videos_rate_could_mean_two_clocks(tmp_path):
 
 def test_numbered_needs_numbers(tmp_path):
     with pytest.raises(ZooError, match="differ in one number"):
-        times(tmp_path, "a b", numbered=True)
+        times(tmp_path, "a b", fps=1, numbered=True)
 
 
 def test_blank_frames(samples):

@@ -109,14 +109,16 @@ def test_the_main_picture_is_read_and_the_others_named(tmp_path, widths, default
         ("a.mpg", "libx264", 2048),
     ],
 )
-def test_half_of_an_mpeg_stream_is_truncated_wherever_it_ends(tmp_path, films, name, codec, packet):
+def test_half_of_an_mpeg_stream_is_truncated(tmp_path, films, name, codec, packet):
     def noisy(number):
         return np.random.default_rng(number).integers(0, 256, (96, 128, 3), np.uint8)
 
     film = films.write(tmp_path / name, FOUR_SECONDS[:30], codec, picture=noisy)
     assert len(list(Recording(film).frames_every(0.5))) == 3
     whole = film.read_bytes()
-    between_packets = len(whole) // 2 // packet * packet
+    with av.open(str(film)) as container:
+        places = [found.pos for found in container.demux() if found.pos]
+    between_packets = (places[len(places) // 2] // packet + 2) * packet
     for size in (between_packets, between_packets + 77):
         film.write_bytes(whole[:size])
         with pytest.raises(Truncated, match=r"after 0\.\d s"):

@@ -52,7 +52,9 @@ def test_what_lies_beside_the_source_is_named(folder_of):
     folder = folder_of("case1_001,case1_002")
     assert "one of 2 chapters" in footage(folder / "case1_001.mp4").warnings()[0]
     (folder / "1.png").touch()
-    assert "--chapters" in footage(folder).warnings()[0]
+    with pytest.raises(ZooError, match="both frames and video"):
+        footage(folder)
+    assert "--chapters" in open_footage(folder, frozenset({".png"}), None, 1, False).warnings()[0]
 
 
 def test_a_report_runs_past_damage_and_marks_its_second(tmp_path, films):

@@ -100,6 +100,11 @@ def _stills(
     files = [file for file in list_inputs([folder], suffixes) if file.name != "report.json"]
     if not files:
         raise ZooError(f"{folder}: the folder holds a report, but no frames.")
+    if has_videos and not fps and not stated_times(files):
+        raise ZooError(
+            f"{folder} holds both frames and video. For the video, give its file or add "
+            "--chapters. For the frames, give their rate as --fps."
+        )
     footage = _folder(files, every, fps, numbered)
     return replace(footage, files=files, warnings=lambda: [VIDEOS_PASSED_OVER] * has_videos)
 

@@ -48,8 +48,8 @@ def other_chapters(file: Path) -> list[str]:
     for parts in chapters(beside).values():
         if file.stem in parts and len(parts) > 1 and parts[file.stem].clear:
             return [
-                f"{file.name}: this seems to be one of {len(parts)} chapters. For a report of the whole "
-                "operation, give a folder that holds just those."
+                f"{file.name}: this seems to be one of {len(parts)} chapters. For a report of "
+                "the whole operation, give a folder that holds just those."
             ]
     return []
 
