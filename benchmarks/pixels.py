@@ -25,7 +25,7 @@ from zoo.facts.records import Finding
 from zoo.files import read_json, write_json, write_text
 from zoo.importers.datasets import load_data
 from zoo.store import saving
-from zoo.store.contents import read_config
+from zoo.store.folder import read_config
 
 RECIPE, EARLIER = "sgt-cholecystectomy", "sgt-cholecystectomy-resnet"
 STEPS = ("folds", "anatomy", "floors", "strangers", "cameras", "no-anatomy", "resnet")

@@ -15,7 +15,7 @@ from zoo.errors import ZooError
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Overrides, Recipe
-from zoo.store import contents
+from zoo.store import folder
 
 if TYPE_CHECKING:
     from zoo.hub.upload import Publication
@@ -37,7 +37,7 @@ class Captioner(LoadedModel):
     @property
     def example(self) -> Path:
         """The input that came with the model."""
-        found = contents.examples(self.path) if self.path else []
+        found = folder.examples(self.path) if self.path else []
         if not found:
             raise ZooError(f"{self.path or 'This model'} has no example. Give it an input.")
         return min(found, key=lambda file: file.suffix not in self.feature.suffixes)
@@ -65,10 +65,12 @@ class Captioner(LoadedModel):
         example: bool = False,
         dry_run: bool = False,
         keep_names: bool = False,
+        yes: bool = False,
     ) -> "Publication":
         """Upload the model to `owner/name` in one commit, and return the address to pin.
 
         A new repository is private unless `public`. The example goes only if asked for.
+        Words that may identify someone stop it, and are listed; `yes` says that you have read them.
         """
         from zoo.hub.upload import publish
 
@@ -82,6 +84,7 @@ class Captioner(LoadedModel):
                 example=example,
                 dry_run=dry_run,
                 keep_names=keep_names,
+                yes=yes,
             )
         note(f"Would publish {', '.join(done.files)}." if dry_run else f"Published {done}")
         return done

@@ -11,9 +11,9 @@ from zoo import registry
 from zoo._util.documents import Record
 from zoo.errors import ZooError, explain, suggest, warn
 from zoo.files import read_toml
-from zoo.hub.address import Address
+from zoo.hub.remote import Address
 from zoo.model.loaded import LoadedModel
-from zoo.store import folder, foreign
+from zoo.store import folder, generated
 
 One = str | os.PathLike[str]
 ModelSource = One | Sequence[One | LoadedModel]
@@ -30,10 +30,8 @@ def members_of(source: ModelSource) -> Sequence[One | LoadedModel] | None:
 
 
 def _ensemble(members: Sequence[One | LoadedModel]) -> Path:
-    from zoo.store import ensembles
-
-    ensembles.check_count(len(members))
-    return ensembles.join(
+    generated.check_members(len(members))
+    return generated.ensemble(
         [
             each if isinstance(each, LoadedModel) else load_model(each, device="cpu")
             for each in members
@@ -52,13 +50,13 @@ def locate(source: ModelSource) -> Path:
         source = target if isinstance(target, Path) else str(target)
     path = Path(source).expanduser()
     if path.is_dir():
-        return foreign.adopted(str(path.resolve()), path.resolve()) or path
+        return generated.adopted(str(path.resolve()), path.resolve()) or path
     if path.exists():
         raise ZooError(f"{path} is a file. Give the model's folder.")
     if not isinstance(source, str):
         raise ZooError(f"{path}: no such folder.")
     if source in registry.names("whole-model"):
-        return foreign.ready_model(source)
+        return generated.ready_model(source)
     if address := Address.match(source):
         if not address.revision and path.parent.exists():
             raise ZooError(

@@ -32,7 +32,7 @@ def test_only_the_model_leaves_the_machine(hub, run, cli):
     about = {"data": f"{run}/rows.csv", "caveats": (r"Read from C:\Users\someone\rows.csv.",)}
     about["data_about"] = "Terms at https://example.org/data/terms/ apply, and/or ours."
     saving.write_config(run, folder.read_config(run).described(**about))
-    assert cli("publish", run, "lab/tiny", "--keep-names").status == 0
+    assert cli("publish", run, "lab/tiny", "--keep-names", "--yes").status == 0
     files = hub.repositories["lab/tiny"].files
     assert set(files) == MODEL
     for content in files.values():
@@ -50,10 +50,9 @@ def test_an_option_that_holds_a_local_path_is_refused(hub, run, cli):
     assert hub.requests == []
 
 
-def test_a_dry_run_lists_and_warns_and_sends_nothing(hub, run, cli):
+def test_a_dry_run_lists_and_sends_nothing(hub, run, cli):
     result = cli("publish", run, "lab/tiny", "--dry-run", "--json")
     assert hub.requests == []
-    assert all(word in result.err for word in ("patient data", "vocabulary", "memory"))
     cli("publish", run, "lab/tiny")
     sent = {name: len(content) for name, content in hub.repositories["lab/tiny"].files.items()}
     del sent[".gitattributes"]
@@ -78,8 +77,7 @@ def test_the_example_goes_on_request_without_its_metadata(hub, run, cli):
 def test_push_to_hub_with_a_licence_and_a_snippet_that_runs(hub, run, capsys):
     (run / "LICENSE").write_text("Our terms.")
     model = zoo.load(run)
-    with pytest.warns(zoo.ZooWarning, match="patient data"):
-        done = model.push_to_hub("lab/tiny", public=True, license="cc-by-nc-4.0")
+    done = model.push_to_hub("lab/tiny", public=True, license="cc-by-nc-4.0")
     repository = hub.repositories["lab/tiny"]
     assert (done.address, repository.private) == (f"lab/tiny@{repository.head}", False)
     assert repository.files["LICENSE"] == b"Our terms."

@@ -38,9 +38,13 @@ def test_a_pin_outlives_a_new_revision(hub, files, first, monkeypatch):
 def test_pull_fetches_the_model_and_nothing_else(hub, files, first, cli, tmp_path):
     result = cli("pull", "lab/tiny", "--out", tmp_path / "copy")
     assert result.err == f"Pin this revision as lab/tiny@{first}\n"
-    assert {file.name: file.read_bytes() for file in (tmp_path / "copy").iterdir()} == files
+    assert {file.name: file.read_bytes() for file in (tmp_path / "copy").glob("[!.]*")} == files
     assert not [request for request in hub.requests if request.endswith((".py", ".bin"))]
-    assert "not an empty folder" in cli("pull", "lab/tiny", "--out", tmp_path / "copy").err
+    assert cli("pull", "lab/tiny", "--out", tmp_path / "copy").status == 0
+    (tmp_path / "copy/README.md").write_text("Mine.")
+    hub.requests.clear()
+    assert "README.md was edited" in cli("pull", "lab/tiny", "--out", tmp_path / "copy").err
+    assert ((tmp_path / "copy/README.md").read_text(), hub.requests) == ("Mine.", [])
 
 
 def test_a_new_process_obeys_the_standard_variables(hub, files, tmp_path):

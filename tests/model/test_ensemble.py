@@ -10,7 +10,7 @@ import zoo
 from interfaces import strangers
 from support import SCENE, small_demo, tiny_recipe
 from zoo import registry
-from zoo.store import folder
+from zoo.store import folder, saving
 from zoo.text import Vocabulary
 
 SGT, XLAN = "sgt-nephrectomy", "xlan-nephrectomy"
@@ -79,7 +79,7 @@ def test_the_order_of_a_member_s_words_does_not_matter(tiny_run, tmp_path):
         for name, value in network.state_dict().items()
     }
     words = Vocabulary([vocabulary.words[place] for place in order], config.text)
-    folder.write(tmp_path, config, words, weights)
+    saving.write(tmp_path, config, words, weights)
     both = zoo.load([tiny_run, tmp_path], precision="fp32")
     assert both.network.signature == "mean(2)"
     same(both.candidates(SCENE), zoo.load(tiny_run, precision="fp32").candidates(SCENE))

@@ -12,7 +12,7 @@ import zoo
 from support import SCENE, small_demo, tiny_recipe
 from zoo.nn.backbone import Backbone
 from zoo.store import saving
-from zoo.store.budget import Budget
+from zoo.store.folder import Budget
 from zoo.training import setup
 
 
@@ -42,9 +42,9 @@ def test_loading_leaves_the_random_numbers_alone(tiny_run):
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_weights_in_half_precision_load(tiny_run, run):
-    zoo.load(tiny_run).save(run, half=True)
-    compact, full = (zoo.load(path, precision="fp32") for path in (run, tiny_run))
+def test_weights_in_half_precision_load(tiny_run, tmp_path):
+    zoo.load(tiny_run).save(tmp_path, half=True)
+    compact, full = (zoo.load(path, precision="fp32") for path in (tmp_path, tiny_run))
     assert {weight.dtype for weight in compact.network.parameters()} == {torch.float32}
     assert compact.caption(SCENE).confidence == pytest.approx(full.caption(SCENE).confidence, 0.01)
 

@@ -37,7 +37,7 @@ def test_no_name_of_private_data_is_in_a_model_or_a_signature(hub, cli, tmp_path
     assert leaking(files_of(model.path)) == set()
     assert model.config.about.is_of(ward())
     assert not model.config.about.is_of(replace(small_demo(), public=False))
-    cli("publish", model.path, "lab/tiny")
+    cli("publish", model.path, "lab/tiny", "--yes")
     assert leaking(hub.repositories["lab/tiny"].files) == set()
 
 
@@ -61,12 +61,12 @@ def test_a_folder_of_the_first_format_loses_its_names_when_it_leaves(hub, run, c
         "evaluations": [score | {"signature": "data:ward7_b/test|track:boxes"}],
     }
     (run / "config.json").write_text(json.dumps(config | {"format_version": 1}))
-    cli("publish", run, "lab/tiny")
+    cli("publish", run, "lab/tiny", "--yes")
     zoo.load(run).save(tmp_path / "copy")
     zoo.train(init=run, data=small_demo(), out=tmp_path / "tuned", overrides={"xe.epochs": 1})
     sent = hub.repositories["lab/tiny"].files
     for files in (sent, files_of(tmp_path / "copy"), files_of(tmp_path / "tuned")):
         assert leaking(files) == set()
         assert public in json.loads(files["config.json"])["about"]["lineage"]
-    cli("publish", run, "lab/tiny", "--keep-names")
+    cli("publish", run, "lab/tiny", "--keep-names", "--yes")
     assert leaking(hub.repositories["lab/tiny"].files) == {"README.md", "config.json"}

@@ -1,5 +1,6 @@
 """`zoo publish` and `zoo pull`."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ from zoo import registry
 from zoo._util.progress import note
 from zoo.cli import shared
 from zoo.errors import ZooError, warn
-from zoo.hub.address import Address
+from zoo.hub.remote import Address
 
 commands = typer.Typer()
 
@@ -29,6 +30,9 @@ def publish(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would leave the machine; send nothing.")
     ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Go on: I have read the listed words, and may share them.")
+    ] = False,
     keep_names: shared.KeepNames = False,
     as_json: shared.AsJson = False,
 ) -> None:
@@ -45,6 +49,7 @@ def publish(
         example=example,
         dry_run=dry_run,
         keep_names=keep_names,
+        yes=yes,
     )
     if as_json:
         shared.print_json(asdict(done))
@@ -59,27 +64,27 @@ def publish(
 @commands.command()
 def pull(
     model: Annotated[str, typer.Argument(help="OWNER/NAME[@REVISION], or a plugin's name for it.")],
-    out: Annotated[Path | None, typer.Option(help="Also copy it to this new folder.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Also copy it to this folder.")] = None,
 ) -> None:
     """Download a model to the Hub's cache, and print its folder."""
     from zoo.hub import download
-    from zoo.store import contents, saving
+    from zoo.store import saving
+    from zoo.store.folder import read_config
 
-    if out and out.exists() and (out.is_file() or any(out.iterdir())):
-        raise ZooError(f"{out} is not an empty folder. Choose another --out.")
     if model in registry.list_models():
         target = str(registry.find("model", model).target)
         if Path(target).is_dir():
             raise ZooError(f"{model} is already installed, in {target}.")
         model = target
     address = Address.parse(model)
-    pulled = download.pull(address)
-    folder = pulled.snapshot
-    config = contents.read_config(pulled.model)
+    with saving.destination(out) if out else nullcontext() as staged:
+        pulled = download.pull(address)
+        folder = pulled.snapshot
+        if staged:
+            saving.copy(folder, staged)
+    config = read_config(pulled.model)
     for absent in config.absent_plugins():
         warn(absent)
-    if out:
-        saving.copy(folder, out)
     if pulled.model == folder and config.builds_on:
         note(f"It also needs {config.builds_on}, which is fetched when it is first loaded.")
     note(f"Pin this revision as {Address(address.repository, folder.name)}")

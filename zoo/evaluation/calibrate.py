@@ -21,7 +21,7 @@ from zoo.model.captions import confidence_of
 from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
-from zoo.store import foreign, saving
+from zoo.store import folder, saving
 
 SHARE = 0.2
 MIN_PRECISION = 0.8
@@ -88,7 +88,7 @@ def calibrate(
     min_precision: float | None = None,
 ) -> Calibration:
     """Calibrate on a split, and store the result in the model's folder."""
-    if model.path is None or foreign.is_made(model.path):
+    if model.path is None or folder.is_generated(model.path):
         raise ZooError("This model has no folder of its own. Save it, and calibrate that folder.")
     wanted = MIN_PRECISION if min_precision is None else min_precision
     check_precision(wanted)

@@ -26,7 +26,7 @@ from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
 from zoo.recipe import Search
-from zoo.store import folder, foreign, saving
+from zoo.store import folder, saving
 
 T = TypeVar("T")
 
@@ -98,7 +98,10 @@ def _own_folder(model: LoadedModel) -> Path:
 
     if model.path is None:
         raise ZooError("Only a model that was loaded from a folder can record its scores.")
-    if foreign.is_made(model.path) or folder.read_config(model.path).parts != model.config.parts:
+    if (
+        folder.is_generated(model.path)
+        or folder.read_config(model.path).parts != model.config.parts
+    ):
         raise ZooError("This model has no folder of its own. Save it, and record in that folder.")
     installed = [HF_HUB_CACHE, *(str(entry.target) for entry in registry.entries("model"))]
     if any(model.path.resolve().is_relative_to(Path(place).resolve()) for place in installed):

@@ -22,7 +22,7 @@ from zoo.files import new_folder, write_bytes, write_json, write_text
 from zoo.interfaces import Portable
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import Network
-from zoo.store import contents
+from zoo.store import folder as model_folder
 from zoo.store.privacy import without_private_names
 from zoo.version import __version__
 
@@ -57,7 +57,7 @@ def export(model: LoadedModel, out: Path, check: Iterable[Input] = ()) -> int:
         code = _code(portable)
     except ZooError as error:
         raise refused(error) from None
-    examples = contents.examples(model.path) if model.path else []
+    examples = model_folder.examples(model.path) if model.path else []
     inputs = [
         *(portable.examples or made_up_pictures()),
         *[file for file in examples if file.suffix in model.feature.suffixes][:1],
@@ -108,7 +108,7 @@ def _write_files(
         terms="\n".join(f"- {text(term)}" for term in terms),
     )
     write_text(folder / "README.md", readme)
-    if model.path and (licence := contents.member(model.path, contents.LICENSE)).exists():
+    if model.path and (licence := model_folder.member(model.path, model_folder.LICENSE)).exists():
         write_bytes(folder / licence.name, licence.read_bytes())
 
 

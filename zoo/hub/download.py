@@ -12,9 +12,9 @@ from huggingface_hub.utils.tqdm import tqdm
 
 from zoo._util.progress import console, note
 from zoo.errors import ZooError, some
-from zoo.hub.address import Address
-from zoo.hub.faults import explained
-from zoo.store import contents, foreign
+from zoo.hub.remote import Address, explained
+from zoo.store import generated
+from zoo.store.folder import CONFIG, FILES, VOCABULARY, WEIGHTS, read_config
 from zoo.version import __version__
 
 _CLIENT: dict[str, Any] = {"library_name": "surgical-zoo", "library_version": __version__}
@@ -50,16 +50,16 @@ def _snapshot(address: Address, revision: str | None, shown: bool = False, **whi
 def pull(address: Address) -> Pulled:
     """Fetch a model's own files, and no others."""
     # The config comes first, so that weights which nothing here loads are never downloaded.
-    folder = _snapshot(address, address.revision, allow_patterns=[contents.CONFIG])
-    if model := foreign.adopted(str(Address(address.repository, folder.name)), folder):
+    folder = _snapshot(address, address.revision, allow_patterns=[CONFIG])
+    if model := generated.adopted(str(Address(address.repository, folder.name)), folder):
         return Pulled(folder, model)
     try:
-        contents.read_config(folder)
+        read_config(folder)
     except ZooError as error:
         raise ZooError(f"{address} is not a model that this release loads. {error}") from None
-    slow = not (folder / contents.WEIGHTS).exists()
-    _snapshot(address, folder.name, slow, allow_patterns=list(contents.FILES))
-    needed = (contents.VOCABULARY, contents.WEIGHTS)
+    slow = not (folder / WEIGHTS).exists()
+    _snapshot(address, folder.name, slow, allow_patterns=list(FILES))
+    needed = (VOCABULARY, WEIGHTS)
     if absent := [name for name in needed if not (folder / name).exists()]:
         raise ZooError(f"{address} lacks {some(absent)}. Its owner must publish it again.")
     return Pulled(folder, folder)
@@ -71,8 +71,8 @@ def fetch(repository: str, wanted: Callable[[Path], bool]) -> Path:
     Its `config.json` comes first, and the rest only if `wanted` accepts the folder with that.
     """
     address = Address.parse(repository)
-    folder = _snapshot(address, address.revision, allow_patterns=[contents.CONFIG])
-    if not ((folder / contents.CONFIG).exists() and wanted(folder)):
+    folder = _snapshot(address, address.revision, allow_patterns=[CONFIG])
+    if not ((folder / CONFIG).exists() and wanted(folder)):
         raise ZooError(f"{address} holds another kind of model.")
     with suppress(ZooError):
         _snapshot(address, folder.name, local_files_only=True, **_INERT)

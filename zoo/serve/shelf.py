@@ -14,7 +14,7 @@ from zoo.errors import ZooError, some
 from zoo.facts.beliefs import check_precision
 from zoo.model.loaded import LoadedModel
 from zoo.report.totals import spoken
-from zoo.store import contents
+from zoo.store import folder
 
 MOST_EXAMPLES = 6
 
@@ -68,7 +68,7 @@ class Shelf:
         found: dict[tuple[bytes, ...], Example] = {}
         for name in self.names:
             with suppress(ZooError):  # The model's own answer will name the fault.
-                if files := contents.examples(locate(name)):
+                if files := folder.examples(locate(name)):
                     example = _example(files, name)
                     found.setdefault(tuple(example.files.values()), example)
         plain = Example("A scene graph", {"example.json": graph.EXAMPLE.encode()})

@@ -1,7 +1,8 @@
-"""The model folder: all that inference needs, and no pickle."""
+"""Reading a model folder, which may be a stranger's: no pickle, and nothing outside it."""
 
 import hashlib
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +10,107 @@ import safetensors.torch
 import torch
 from safetensors import SafetensorError
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
+from zoo import outputs
+from zoo._util.documents import validated
+from zoo.data.graph import read_graph
 from zoo.errors import ZooError, some
-from zoo.files import check_version, digest, read_json, write_bytes, write_json
+from zoo.files import cache_folder, check_version, digest, read_json
 from zoo.interfaces import Model
 from zoo.model import familiarity
 from zoo.model.config import FORMAT_VERSION, Config
 from zoo.model.network import build
 from zoo.recipe import Component
-from zoo.store.budget import Budget
-from zoo.store.contents import CONFIG, VOCABULARY, WEIGHTS, member, read_config
 from zoo.text import SPECIAL_WORDS, Vocabulary
 
-__all__ = [
-    "companions",
-    "detached",
-    "read",
-    "read_config",
-    "stored_companions",
-    "weights_hash",
-    "write",
-    "write_config",
-]
-
+CONFIG, VOCABULARY, WEIGHTS, CARD = "config.json", "vocab.json", "model.safetensors", "README.md"
+LICENSE = "LICENSE"
+EXAMPLES = ("example.json", "example.png", "example.jpg", "example.jpeg")
+FILES = (CONFIG, VOCABULARY, WEIGHTS, CARD, LICENSE, *EXAMPLES)
 VOCABULARY_VERSION = 1
+
+
+def member(folder: Path, name: str) -> Path:
+    """Return a file of the folder, which may be absent, but may not be a link to elsewhere."""
+    file, root = folder / name, folder.resolve()
+    # The Hub's cache is CACHE/models--OWNER--NAME/snapshots/COMMIT, with links to its blobs.
+    if root.parent.name == "snapshots" and root.parents[1].name.startswith("models--"):
+        root = root.parents[2]
+    if file.is_symlink() and not (file.exists() and file.resolve().is_relative_to(root)):
+        raise ZooError(f"{file}: a link that leads outside the model folder. Copy the file in.")
+    if file.exists() and not file.is_file():
+        raise ZooError(f"{file}: not a plain file.")
+    return file
+
+
+def examples(folder: Path) -> list[Path]:
+    """Return the inputs that came with a model: a scene graph, a picture, or both."""
+    found = [file for name in EXAMPLES if (file := member(folder, name)).exists()]
+    for file in found:
+        if file.suffix == ".json" and read_graph(file).image not in (None, *found):
+            raise ZooError(f'{file}: "image" must be example.png or example.jpg, beside it.')
+    return found
+
+
+def generated_root() -> Path:
+    """Return where the folders lie that are written again at each load, such as an ensemble's."""
+    return cache_folder() / "models"
+
+
+def is_generated(folder: Path) -> bool:
+    return folder.parent == generated_root()
+
+
+def is_foreign(folder: Path) -> bool:
+    """Whether it holds another library's model."""
+    file = member(folder, CONFIG)
+    document = read_json(file) if file.exists() else None
+    return isinstance(document, dict) and not {"format_version", "zoo_version"} & document.keys()
+
+
+def read_config(folder: Path) -> Config:
+    outputs.settle(folder)
+    file = member(folder, CONFIG)
+    if not file.exists():
+        raise ZooError(f"{folder}: not a model folder, since {CONFIG} is missing.")
+    document = read_json(file)
+    check_version(document, FORMAT_VERSION, file)
+    config = validated(Config, document, str(file))
+    # Elsewhere a lexicon may be given by its path. A config may only name a registered one.
+    if (config.about.lexicon or "").lower().endswith(".toml"):
+        return config.described(lexicon=None)
+    return config
+
+
+SPARE_NUMBERS = 2**27
+"""Room for tables and frozen parts, which a network builds but does not store."""
+_SHAPED = (torch.empty, torch.zeros, torch.ones, torch.full, torch.rand, torch.randn)
+
+
+class Budget(TorchFunctionMode):
+    """Refuses the tensor by which a config would take a network far past its stored weights.
+
+    Building on the meta device would tell as much, but that imports torch's compiler: seconds.
+    """
+
+    def __init__(self, stored: int) -> None:
+        super().__init__()
+        self._stored, self._left = stored, 2 * stored + SPARE_NUMBERS
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func in _SHAPED and str(kwargs.get("device") or torch.get_default_device()) != "meta":
+            shape = args[0] if args and isinstance(args[0], Sequence) else kwargs.get("size", args)
+            self._left -= math.prod(shape)
+            if self._left < 0:
+                raise ZooError(
+                    f"its sizes ask for far more than the {self._stored:,} numbers of the "
+                    "weights. Restore the config that was saved with them."
+                )
+        return func(*args, **kwargs)
 
 
 def detached(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -57,25 +135,6 @@ def companions(config: Config, weights: Mapping[str, Tensor]) -> dict[str, bytes
 def stored_companions(path: Path) -> dict[str, bytes]:
     config = read_config(path)
     return companions(config, _read_weights(member(path, WEIGHTS))[0]) if config.model else {}
-
-
-def write_config(path: Path, config: Config) -> None:
-    document = config.model_dump(mode="json", exclude={"format_version"})
-    write_json(path / CONFIG, {"format_version": FORMAT_VERSION} | document)
-
-
-def write(
-    path: Path, config: Config, vocabulary: Vocabulary, weights: Mapping[str, Tensor]
-) -> None:
-    # One key only: safetensors writes several in no fixed order.
-    metadata = {"vocabulary": digest(vocabulary.words)}
-    write_bytes(path / WEIGHTS, safetensors.torch.save(detached(weights), metadata))
-    document = {"format_version": VOCABULARY_VERSION, "words": vocabulary.words}
-    spellings = {"spellings": vocabulary.spellings} if vocabulary.spellings else {}
-    write_json(path / VOCABULARY, document | spellings)
-    for name, content in companions(config, weights).items():
-        write_bytes(path / name, content)
-    write_config(path, config)
 
 
 def _read_vocabulary(file: Path, config: Config) -> Vocabulary:

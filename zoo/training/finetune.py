@@ -15,7 +15,7 @@ from zoo.model.ensemble import Ensemble
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import build
 from zoo.recipe import FIELDS, Overrides, Recipe, XEPhase, load_recipe
-from zoo.store import contents, folder, privacy
+from zoo.store import folder, privacy
 
 EPOCHS, RATE_SHARE = 10, 1 / 3
 REMEDY = "With --init the network is the model's; --set may change dropout and the like."
@@ -102,7 +102,7 @@ def inherit_terms(config: Config, base: LoadedModel) -> Config:
 
 
 def inherit_licence(base: LoadedModel, out: Path) -> None:
-    if base.path and (file := contents.member(base.path, contents.LICENSE)).exists():
+    if base.path and (file := folder.member(base.path, folder.LICENSE)).exists():
         write_bytes(out / file.name, file.read_bytes())
 
 

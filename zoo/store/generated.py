@@ -1,25 +1,75 @@
-"""The folder of an ensemble, made from its members."""
+"""Folders that are written to the cache at each load, for models that have none of their own.
 
-from collections.abc import Sequence
+Those are a plugin's whole model that needs no training, another library's model, and an ensemble.
+"""
+
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from zoo import limits, registry
-from zoo.errors import ZooError
+from zoo.errors import ZooError, warn
 from zoo.facts.records import pooled
-from zoo.files import write_bytes
+from zoo.files import digest, write_bytes
 from zoo.model import familiarity
 from zoo.model.config import About, Config
 from zoo.model.ensemble import Member
 from zoo.model.joint_reading import JointFeature
 from zoo.model.loaded import LoadedModel
+from zoo.model.network import build
 from zoo.recipe import FIELDS, Component
-from zoo.store import contents, folder, foreign, privacy, saving
+from zoo.store import folder, privacy, saving
+from zoo.text import SPECIAL_WORDS, Vocabulary
 
 T = TypeVar("T")
 
 
-def check_count(members: int) -> None:
+def _place(key: object) -> Path:
+    return folder.generated_root() / digest(key)[:12]
+
+
+def _config(entry: registry.Entry, options: Mapping[str, Any], **about: str) -> Config:
+    kind = entry.load()
+    config = Config(
+        model=Component(name=entry.name, **options).with_defaults("whole-model"),
+        search=kind.default_search,
+        distributions={"whole-model": entry.source},
+    )
+    return config.described(track=kind.track, **about)
+
+
+def _written(key: str, config: Config, weights: Mapping[str, Any]) -> Path:
+    path = _place(key)
+    saving.write(path, config, Vocabulary(SPECIAL_WORDS, config.text), weights)
+    return path
+
+
+def ready_model(name: str) -> Path:
+    """Write the folder of a registered whole model, as its plugin now builds it."""
+    entry = registry.find("whole-model", name)
+    if not entry.load().ready:
+        raise ZooError(f"The whole model {name} has no weights yet. Train a recipe that names it.")
+    config = _config(entry, {}, name=name, description=entry.summary)
+    model = build(config, Vocabulary(SPECIAL_WORDS, config.text))
+    return _written(name, config.described(reads=model.feature.reads), model.state_dict())
+
+
+def adopted(source: str, path: Path) -> Path | None:
+    """Offer another library's model to each plugin, and write a folder for the first taker."""
+    for entry in registry.entries("whole-model") if folder.is_foreign(path) else ():
+        try:
+            kind = entry.load()
+        except ZooError as error:
+            warn(str(error))
+            continue
+        if (options := kind.adopt(source, path)) is not None:
+            name = path.name if source == str(path) else source.rpartition("@")[0]
+            config = _config(entry, options, name=name, description=f"{name}, as it was released.")
+            return _written(source, config, {})
+    return None
+
+
+def check_members(members: int) -> None:
     if not 2 <= members <= limits.MEMBERS:
         raise ZooError(f"An ensemble has from 2 to {limits.MEMBERS} members, not {members}.")
 
@@ -28,12 +78,13 @@ def _common(values: Sequence[T], otherwise: T) -> T:
     return values[0] if all(value == values[0] for value in values) else otherwise
 
 
-def _about(models: Sequence[LoadedModel]) -> About:
+def _ensemble_about(models: Sequence[LoadedModel]) -> About:
     """The card credits every member's data, and the weights have seen all that any has."""
     each = [privacy.without_private_names(model.config).about for model in models]
     feature = JointFeature([model.feature for model in models])
     lineage = [line for about in each for line in (privacy.origin("Holds", about), *about.lineage)]
     data = _common([about.data for about in each], "")
+    shared = {word for m in models for word in privacy.shared_words(m.config, m.vocabulary)}
     return About(
         name="ensemble",
         description=f"An ensemble of {', '.join(about.name or 'a model' for about in each)}.",
@@ -49,6 +100,7 @@ def _about(models: Sequence[LoadedModel]) -> About:
         lexicon=_common([about.lexicon for about in each], None),
         samples=max(about.samples for about in each),
         seed=each[0].seed,
+        shared_words=tuple(sorted(shared)),
         seen=tuple(dict.fromkeys(record for about in each for record in about.seen)),
     )
 
@@ -61,7 +113,7 @@ def _member(model: LoadedModel) -> dict[str, object]:
     )
 
 
-def join(models: Sequence[LoadedModel]) -> Path:
+def ensemble(models: Sequence[LoadedModel]) -> Path:
     """Write the ensemble to the cache, under a name that its contents decide."""
     configs, first = [model.config for model in models], models[0]
     watcher = next((place for place, own in enumerate(configs) if own.familiarity), 0)
@@ -83,13 +135,13 @@ def join(models: Sequence[LoadedModel]) -> Path:
         facts=pooled([own.facts for own in configs]),
         familiarity=configs[watcher].familiarity,
         distributions={"whole-model": entry.source},
-        about=_about(models),
+        about=_ensemble_about(models),
     )
-    path = foreign.made_folder([config.model_dump(mode="json"), folder.weights_hash(weights)])
-    files = [contents.member(model.path, contents.LICENSE) for model in models if model.path]
+    path = _place([config.model_dump(mode="json"), folder.weights_hash(weights)])
+    files = [folder.member(model.path, folder.LICENSE) for model in models if model.path]
     if terms := dict.fromkeys(file.read_bytes() for file in files if file.exists()):
-        write_bytes(path / contents.LICENSE, b"\n".join(terms))
-    for file in contents.examples(first.path) if first.path else ():
+        write_bytes(path / folder.LICENSE, b"\n".join(terms))
+    for file in folder.examples(first.path) if first.path else ():
         write_bytes(path / file.name, file.read_bytes())
     saving.write(path, config, first.vocabulary, weights)
     return path

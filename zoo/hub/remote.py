@@ -1,14 +1,43 @@
-"""One clear message for each way in which a call to the Hub fails."""
+"""A model's address on the Hub, and one clear message for each way in which a call there fails."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Literal
 
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from zoo.errors import ZooError
-from zoo.hub.address import Address
+
+_PART = r"\w(?:[\w.-]{0,94}\w)?"
+_ADDRESS = re.compile(rf"({_PART}/{_PART})(?:@(\w[\w./+-]*))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Address:
+    repository: str
+    revision: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repository}@{self.revision}" if self.revision else self.repository
+
+    @classmethod
+    def match(cls, text: str) -> "Address | None":
+        found = _ADDRESS.fullmatch(text)
+        if not found or ".." in text or "--" in found[1] or found[1].endswith(".git"):
+            return None
+        return cls(found[1], found[2])
+
+    @classmethod
+    def parse(cls, text: str) -> "Address":
+        if address := cls.match(text):
+            return address
+        raise ZooError(
+            f"{text!r} is not a Hub address. Write OWNER/NAME, in letters, digits and - _ ."
+        )
+
 
 Action = Literal["download", "upload"]
 _LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN"
