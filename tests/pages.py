@@ -12,7 +12,6 @@ from support import SIZES, small_demo, tiny_recipe
 from zoo.data.images import open_image
 from zoo.importers.datasets import load_data
 from zoo.recipe import Recipe
-from zoo.serve.shelf import Shelf
 
 
 @pytest.fixture(scope="session")
@@ -58,11 +57,6 @@ def clip(tmp_path_factory, samples):
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     return path
-
-
-@pytest.fixture(scope="session")
-def shelf(tiny_run, image_run):
-    return Shelf([str(tiny_run), str(image_run)])
 
 
 @pytest.fixture(scope="session")

@@ -1,58 +1,15 @@
-"""`zoo serve` in a browser, and as a program calls it."""
+"""`zoo serve` in a browser."""
 
 import json
-import os
-import socket
+import re
 import threading
-from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
+from PIL import Image
 
-from report.scripted import scripted
-from zoo import ZooError
-
-DROP = """([name, bytes]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-    document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-}"""
-
-
-@pytest.fixture(scope="module")
-def server():
-    """The server's module, in tests that fail if this process looks up any other host."""
-    asked, resolve = [], socket.getaddrinfo
-
-    def loopback_only(host, *rest, **options):
-        if host not in ("127.0.0.1", "localhost"):
-            asked.append(host)
-            raise OSError("not loopback")
-        return resolve(host, *rest, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(socket, "getaddrinfo", loopback_only)
-        pytest.importorskip("gradio")
-        from zoo.serve import server
-
-        yield server
-    assert asked == []
-
-
-def test_a_busy_port_is_named(server, shelf):
-    with socket.create_server(("127.0.0.1", 0)) as busy:
-        port = busy.getsockname()[1]
-        with pytest.raises(ZooError, match=f"port {port}"), server.serving(shelf, port=port):
-            pass
-
-
-@pytest.fixture(scope="module")
-def address(server, shelf):
-    with server.serving(shelf) as address:
-        uploads = Path(os.environ["GRADIO_TEMP_DIR"])
-        assert urlsplit(address).hostname == "127.0.0.1"
-        yield address
-    assert not uploads.exists()
+import zoo
+from zoo.report import drawing
+from zoo.report.attention import attend
 
 
 def finished(page, name):
@@ -61,94 +18,176 @@ def finished(page, name):
 
 
 def choose(page, *files):
-    page.locator("input[type=file]").set_input_files(files)
+    page.locator("#drop input").set_input_files(files)
     return finished(page, files[0].name)
 
 
-def test_an_example_answers_and_a_dropped_frame_replaces_it(page, address, shelf, samples):
-    page.goto(address)
-    page.locator("[name=example]").first.press("Enter")
-    assert finished(page, "example.json") == shelf.names[:1]
-    page.evaluate(DROP, ["my frame.png", list(samples[0].image.read_bytes())])
-    assert finished(page, "my frame.png") == shelf.names[1:]
-    quiet = page.locator(".unsuited")
-    assert quiet.inner_text().startswith("1 model needs a scene graph")
-    assert quiet.bounding_box()["y"] > page.locator(".zoo-answer").bounding_box()["y"]
-    assert page.get_by_role("alert").count() == 0
-    assert not list(Path(os.environ["GRADIO_TEMP_DIR"]).rglob("example.json"))
-
-    page.evaluate(DROP, ["notes.txt", [65]])
-    assert finished(page, "notes.txt") == []
-    assert page.get_by_role("alert").inner_text().startswith("notes.txt: not an image")
+def drop(page, path, on="h1"):
+    """Drag from the desktop, as the browser itself sees it."""
+    page.locator(on).scroll_into_view_if_needed()
+    box, session = page.locator(on).bounding_box(), page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    at = {"x": box["x"] + 5, "y": max(box["y"], 0) + 5, "data": data}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, **at})
 
 
-def test_models_stand_side_by_side_with_boxes_and_attention(page, address, shelf, graphs, samples):
-    page.goto(address)
-    assert choose(page, graphs / "0000.json", samples[0].image) == shelf.names
-    expected = [shelf.get(name).caption(samples[0]).text for name in shelf.names]
-    assert page.locator(".zoo-sentence").all_inner_texts() == expected
-    left, right = (frame.bounding_box() for frame in page.locator(".frame:visible").all())
-    assert (left["y"], left["x"] + left["width"] < right["x"]) == (right["y"], True)
-    card = page.locator(".zoo-answer").first
-    assert card.locator(".box:visible").count() == len(samples[0].graph.objects)
-    card.get_by_role("radio", name="Boxes").press("ArrowRight")
-    assert page.locator("img:visible[alt='Where the word a attended']").count() == 2
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+@pytest.fixture
+def video(films, tmp_path):
+    return films.write(tmp_path / "op.mp4", range(100))
+
+
+def hold(models):
+    """Let a scripted model answer one batch, and then only as many as are released."""
+    network = models.get(models.names[0]).network
+    network.turns = threading.Semaphore(1)
+    return network.turns
+
+
+def test_every_example_is_described_and_none_ends_in_an_error(page, serve, bundled):
+    page.goto(serve(bundled))
+    plain, linked = page.locator("[name=example]").all()
+    plain.press("Enter")
+    assert finished(page, "example.json") == ["sgt-nephrectomy", "lstm-nephrectomy"]
+    assert (
+        page.locator(".unsuited")
+        .inner_text()
+        .endswith('"relations" instead: sgt-nephrectomy-links.')
+    )
+    assert (page.get_by_role("alert").count(), page.locator(".zoo-sentence").count()) == (0, 2)
 
     page.get_by_text("Models to compare").click()
-    page.get_by_role("checkbox").first.uncheck()
-    page.get_by_role("button", name="Describe").click()
-    assert finished(page, "0000.json") == shelf.names[1:]
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    for box in page.get_by_role("checkbox").all():
+        box.uncheck()
+    linked.click()
+    assert finished(page, "example.json") == ["sgt-nephrectomy-links"]
+    press(page, "Describe")
+    page.get_by_role("alert").filter(has_text="Choose at least one model").wait_for()
 
 
-def test_a_video_shows_progress_can_be_cancelled_and_gives_a_report(
-    page, address, shelf, films, tmp_path, monkeypatch
+def test_the_scene_graph_on_show_can_be_downloaded_and_described(page, serve, bundled, tmp_path):
+    page.goto(serve(bundled))
+    page.get_by_text("What is a scene graph?").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download this one").click()
+    download.value.save_as(file := tmp_path / "scene.json")
+    assert json.loads(page.locator("pre").inner_text()) == json.loads(file.read_text())
+    assert page.locator("#graph .box").all_inner_texts() == ["kidney", "prograsp forceps"]
+    assert choose(page, file) == ["sgt-nephrectomy", "lstm-nephrectomy"]
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_tissue_that_fills_the_frame_keeps_its_name():
+    model = zoo.load("sgt-nephrectomy")
+    found = attend(model, model.example, model.search())
+    names = {drawing._label(found, n) for n in range(len(found.boxes)) if n not in found.links}
+    assert names == {"kidney", "bipolar forceps", "monopolar curved scissors"}
+
+
+def test_a_drop_replaces_the_last_file_and_a_folder_is_named(
+    page, serve, stored, models, graphs, samples
 ):
-    model, video = scripted("hhhhcccc"), films.write(tmp_path / "op.mp4", range(100))
-    monkeypatch.setattr(shelf, "get", lambda _: model)
-    monkeypatch.setattr(shelf, "names", shelf.names[:1])
-    monkeypatch.setattr("zoo.serve.comparing.SETTLING", 0)
-    model.network.turns = threading.Semaphore(1)
-    page.goto(address)
-    page.locator("input[type=file]").set_input_files(video)
+    page.goto(serve(models))
+    assert choose(page, graphs / "0000.json") == models.names[:1]
+    drop(page, frame := samples[0].image)
+    assert finished(page, frame.name) == models.names[1:]
+    assert page.locator(".unsuited").inner_text().startswith("1 model needs a scene graph")
+    assert page.get_by_role("alert").count() == 0
+    drop(page, graphs)
+    assert page.get_by_role("alert").inner_text().startswith(f"{graphs.name} is a folder")
+    assert (finished(page, frame.name), stored()) == (models.names[1:], [frame.name])
+
+
+def test_cards_side_by_side_never_show_different_words(page, serve, models, graphs, samples):
+    page.goto(serve(models))
+    assert choose(page, graphs / "0000.json", samples[0].image) == models.names
+    expected = [models.get(name).caption(samples[0]).text for name in models.names]
+    assert page.locator(".zoo-sentence").all_inner_texts() == expected
+    left, right = (
+        frame.bounding_box() for frame in page.locator(".zoo-answer .frame:visible").all()
+    )
+    assert (left["y"], left["x"] + left["width"] < right["x"]) == (right["y"], True)
+    first, second = page.locator(".zoo-answer").all()
+    assert first.locator(".box:visible").count() == len(samples[0].graph.objects)
+    first.get_by_role("radio", name="Boxes").press("ArrowRight")
+    assert page.locator("img:visible[alt='Where the word a attended']").count() == 2
+
+    first.locator(".word input").last.evaluate("word => word.value = 'unshared'")
+    first.locator(".word").last.click()
+    assert second.locator("img:visible").get_attribute("alt") == "The input, with its boxes"
+    assert second.get_by_role("status").inner_text() == "This model did not say “unshared”."
+
+
+def test_after_a_cancelled_upload_describe_takes_that_file(page, serve, models, graphs):
+    page.goto(serve(models))
+    choose(page, graphs / "0000.json")
+    page.route("**/answers", lambda route: None, times=1)
+    page.locator("#drop input").set_input_files(graphs / "0001.json")
+    press(page, "Cancel")
+    press(page, "Describe")
+    assert finished(page, ".json") == models.names[:1]
+    assert page.locator("#state h2").inner_text() == "0001.json"
+
+
+def test_a_video_shows_progress_outlives_failed_polls_and_can_be_cancelled(
+    page, serve, scripted_models, video, monkeypatch
+):
+    monkeypatch.setattr("zoo.serve.jobs.SETTLING", 0)
+    turns = hold(models := scripted_models("hhhhcccc"))
+    page.goto(address := serve(models))
+    page.route(re.compile("/answers/"), lambda route: route.abort(), times=1)
+    page.locator("#drop input").set_input_files(video)
     page.get_by_role("status").filter(has_text="left").wait_for()
     assert 0 < page.locator("progress").evaluate("bar => bar.position") < 0.5
-    page.get_by_role("button", name="Cancel").click()
+    with page.expect_event("requestfailed"):
+        page.route(re.compile("/answers/"), lambda route: route.abort(), times=1)
+    page.wait_for_event("requestfinished")
+    assert page.get_by_role("alert").count() == 0
+
+    other = page.context.new_page()
+    other.goto(address)
+    for _ in range(2):  # The second replaces one that still waits.
+        other.locator("#drop input").set_input_files(video)
+        other.get_by_role("status").filter(has_text="busy with a file from another tab").wait_for()
+    press(page, "Cancel")
     page.get_by_text("Cancelled").wait_for()
-    model.network.turns.release(2)
-    assert shelf.lock.acquire(timeout=30), "The work went on."
-    shelf.lock.release()
-
-    model.network.turns.release(100)
-    page.get_by_role("button", name="Describe").click()
-    report = page.frame_locator(".zoo-answer iframe")
-    report.locator("#instruments").get_by_role("button", name="clipper").click()
-    assert report.locator(".current .sentence").text_content() == "a clipper is in view"
-    with page.expect_download() as download:
-        page.get_by_role("link", name="report.json").click()
+    turns.release(100)
+    with other.expect_download() as download:
+        other.get_by_role("link", name="report.json").click()
     assert json.loads(download.value.path().read_text())["frames"] == 100
+    page.reload()
+    assert finished(page, "op.mp4") == []
 
 
-def test_it_works_without_script(browser, address, shelf, graphs):
+def test_a_file_dropped_on_a_report_is_described(page, serve, scripted_models, video, tmp_path):
+    page.goto(serve(scripted_models("hhhhcccc")))
+    Image.new("RGB", (320, 240)).save(black := tmp_path / "black.png")
+    for arrive in (lambda: None, page.reload):
+        choose(page, video)
+        arrive()
+        page.frames[-1].locator("html.scripted").wait_for()
+        page.frames[-1].wait_for_load_state()
+        drop(page, black, on="iframe")
+        finished(page, "black.png")
+        assert page.locator(".silence").inner_text().startswith("Blank")
+    assert len(page.context.pages) == 1
+
+
+def test_it_works_without_script_and_behind_its_token(browser, serve, models, graphs):
+    printed = serve(models, "0.0.0.0")
+    address = printed.partition("?")[0]
     with browser.new_context(java_script_enabled=False) as context:
         page = context.new_page()
-        page.goto(address)
-        page.locator("input[type=file]").set_input_files(graphs / "0000.json")
-        page.get_by_role("button", name="Describe").click()
-        assert finished(page, "0000.json") == shelf.names[:1]
+        assert page.goto(address).status == 401
+        page.goto(printed)
+        assert page.url == address
+        page.locator("#drop input").set_input_files(graphs / "0000.json")
+        press(page, "Describe")
+        assert finished(page, "0000.json") == models.names[:1]
         assert page.goto(f"{address}answers/old").status == 404
         assert "Drop the file again" in page.get_by_role("alert").inner_text()
-
-
-def test_a_program_can_still_call_run(address, shelf, graphs, samples):
-    import httpx
-
-    with httpx.Client(base_url=f"{address}gradio_api", timeout=60, trust_env=False) as api:
-        sent = {"files": ("0000.json", (graphs / "0000.json").read_bytes())}
-        [path] = api.post("/upload", files=sent).json()
-        uploads = [{"path": path, "meta": {"_type": "gradio.FileData"}}]
-        call = api.post("/call/run", json={"data": [uploads, shelf.names]}).json()
-        events = api.get(f"/call/run/{call['event_id']}").text
-    [html] = json.loads(events.partition("event: complete\ndata:")[2])
-    assert f'"zoo-sentence">{shelf.get(shelf.names[0]).caption(samples[0]).text}<' in html

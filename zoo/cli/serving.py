@@ -13,7 +13,9 @@ def serve(
     models: Annotated[
         list[str] | None, typer.Argument(help="Names or folders. Default: all installed models.")
     ] = None,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Off loopback, the page needs a token.")
+    ] = "127.0.0.1",
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Default: the first free one from 7860.")
     ] = None,
@@ -22,12 +24,11 @@ def serve(
     min_precision: shared.MinPrecision = None,
 ) -> None:
     """Open a local page to drop an image, a scene graph or a video on, and compare models."""
-    if importlib.util.find_spec("gradio") is None:
+    if not all(map(importlib.util.find_spec, ("starlette", "uvicorn", "python_multipart"))):
         raise ZooError(
-            "`zoo serve` needs gradio, which the `serve` extra brings. In the project's folder: "
-            'pip install ".[serve]"'
+            '`zoo serve` needs the `serve` extra. In the project\'s folder: pip install ".[serve]"'
         )
+    from zoo.serve.answers import Models
     from zoo.serve.server import serve_until_stopped
-    from zoo.serve.shelf import Shelf
 
-    serve_until_stopped(Shelf(models or (), device, precision, min_precision), host, port)
+    serve_until_stopped(Models(models or (), device, precision, min_precision), host, port)

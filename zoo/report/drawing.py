@@ -86,7 +86,11 @@ def _tag(
 
 def _label(found: Attention, node: int) -> str:
     """Tokens have an order of their own, so a node is known by its box."""
-    named = [*found.objects, ("whole frame", (0.0, 0.0, 1.0, 1.0))]
+    # A feature that ignores the boxes of tissues lets each of them fill the frame.
+    unplaced = [
+        label for label, box in found.objects if np.abs(found.boxes - box).max(1).min() >= 0.01
+    ]
+    named = [*found.objects, (" or ".join(unplaced) or "whole frame", (0.0, 0.0, 1.0, 1.0))]
     distances = [np.abs(found.boxes[node] - box).max() for _, box in named]
     return spoken(named[int(np.argmin(distances))][0]) if min(distances) < 0.01 else ""
 

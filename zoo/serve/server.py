@@ -1,121 +1,119 @@
-"""`zoo serve`: a page that sends nothing to any other host, and keeps no upload."""
+"""`zoo serve`: listen, hold the uploads in a private folder, and leave nothing behind."""
 
-import os
+import errno
+import ipaddress
+import secrets
+import shutil
 import signal
+import socket
 import tempfile
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-import gradio as gr
-from starlette.datastructures import MutableHeaders
-from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+import uvicorn
+from filelock import FileLock
 
 from zoo._util.progress import note
-from zoo.errors import ZooError, warn
-from zoo.serve.comparing import compare
-from zoo.serve.routes import routes
-from zoo.serve.shelf import Shelf
-from zoo.serve.visits import KEPT_SECONDS, Visits
+from zoo.errors import ZooError
+from zoo.serve.access import Guard
+from zoo.serve.answers import Models
+from zoo.serve.app import Page
+from zoo.serve.jobs import Jobs
 
-LOOPBACK = ("127.0.0.1", "localhost")
-POLICY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'"
-"""Has the browser refuse every other host."""
-
-
-def _with_policy(app: ASGIApp) -> ASGIApp:
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        async def marked(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).append("Content-Security-Policy", POLICY)
-            await send(message)
-
-        await app(scope, receive, marked)
-
-    return serve
+PORTS = range(7860, 7960)
+SWEEP_SECONDS = 60
+PREFIX = "zoo-serve-"
 
 
-def _api(shelf: Shelf) -> Any:
-    """Programs call `/run` through gradio's routes. Its own page lies hidden under ours."""
-
-    def run(uploads: list[str] | None, names: list[str]) -> Iterator[str]:
-        yield from compare(shelf, [Path(upload) for upload in uploads or ()], names)
-
-    cleaning = (KEPT_SECONDS // 12, KEPT_SECONDS)
-    with gr.Blocks(title="surgical-zoo", analytics_enabled=False, delete_cache=cleaning) as api:
-        inputs = [gr.File(file_count="multiple"), gr.CheckboxGroup(shelf.names, value=shelf.names)]
-        gr.Button().click(run, inputs, gr.HTML())
-    return api
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for number in PORTS if port is None else [port]:
+        try:
+            return socket.create_server((host, number), family=family)
+        except OSError as error:
+            if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                raise ZooError(
+                    f"Could not listen on {host}. Give --host an address or a name of this "
+                    "machine, or 0.0.0.0 for all of them."
+                ) from None
+    raise ZooError(f"Could not listen on port {number}: it is taken or reserved. Choose a --port.")
 
 
 @contextmanager
-def _tidied(visits: Visits) -> Iterator[None]:
+def _upload_folder() -> Iterator[Path]:
+    """Make a private folder, locked while in use, and remove those of pages that were killed."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/lock"):
+        # A folder that is in use gives a TimeoutError, and another user's a PermissionError.
+        with suppress(OSError), FileLock(lock, blocking=False):
+            shutil.rmtree(lock.parent)
+    with tempfile.TemporaryDirectory(prefix=PREFIX) as folder, FileLock(Path(folder, "lock")):
+        yield Path(folder)
+
+
+@contextmanager
+def _expiring(jobs: Jobs) -> Iterator[Jobs]:
     stopped = threading.Event()
 
-    def tidy() -> None:
-        while not stopped.wait(KEPT_SECONDS // 12):
-            visits.forget()
+    def sweep() -> None:
+        while not stopped.wait(SWEEP_SECONDS):
+            jobs.expire()
 
-    threading.Thread(target=tidy, daemon=True).start()
+    threading.Thread(target=sweep, daemon=True).start()
     try:
-        yield
+        yield jobs
     finally:
         stopped.set()
-        visits.forget(0)
+        jobs.expire(0)
 
 
 @contextmanager
-def serving(shelf: Shelf, host: str = LOOPBACK[0], port: int | None = None) -> Iterator[str]:
-    """Run the page and yield its address. Uploads lie in a private folder, removed at the end."""
-    middleware = [Middleware(_with_policy)]
-    if host in LOOPBACK:
-        # Another site's page could otherwise reach this one under a name of its own.
-        middleware.append(Middleware(TrustedHostMiddleware, allowed_hosts=LOOPBACK))
-    else:
-        warn(f"Whoever can reach {host} can use this page: it has no login and no encryption.")
+def serving(models: Models, host: str = "127.0.0.1", port: int | None = None) -> Iterator[str]:
+    """Run the page, and yield its address. Off loopback, that ends in the token."""
     with (
-        tempfile.TemporaryDirectory(prefix="zoo-serve-") as uploads,
-        _tidied(visits := Visits(shelf, Path(uploads))),
+        _listen(host, port) as listener,
+        _upload_folder() as folder,
+        _expiring(Jobs(models, folder)) as jobs,
     ):
-        os.environ["GRADIO_TEMP_DIR"] = uploads
-        api = _api(shelf)
+        number, port = listener.getsockname()[:2]
+        bound, names, token = ipaddress.ip_address(number), {"localhost", host.lower()}, None
+        if not bound.is_loopback:
+            machine = socket.gethostname().lower()
+            names, token = names | {machine, f"{machine}.local"}, secrets.token_urlsafe(32)
+        if bound.is_unspecified:
+            host = "127.0.0.1" if bound.version == 4 else "::1"
+        config = uvicorn.Config(
+            Guard(Page(jobs).app(), names, token),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=1,
+        )
+        server = uvicorn.Server(config)
+        worker = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        worker.start()
         try:
-            try:
-                _, address, _ = api.launch(
-                    server_name=host,
-                    server_port=port,
-                    theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-                    app_kwargs={"middleware": middleware, "routes": routes(visits)},
-                    share=False,
-                    ssr_mode=False,
-                    mcp_server=False,
-                    run_history=False,
-                    enable_monitoring=False,
-                    prevent_thread_lock=True,
-                    quiet=True,
-                )
-            except OSError:
-                raise ZooError(
-                    f"Could not listen on {host}, port {port or 7860}. Choose another --port, "
-                    "or a --host that is this machine's."
-                ) from None
-            yield address
+            shown = f"[{host}]" if ":" in host else host
+            yield f"http://{shown}:{port}/" + (f"?token={token}" if token else "")
         finally:
-            api.close(verbose=False)
-            del os.environ["GRADIO_TEMP_DIR"]
+            server.should_exit = True
+            worker.join()
 
 
-def serve_until_stopped(shelf: Shelf, host: str, port: int | None) -> None:
+def serve_until_stopped(models: Models, host: str, port: int | None) -> None:
     # Being told to stop must remove the uploads too, as Ctrl+C does.
     for name in signal.Signals.__members__.keys() & {"SIGTERM", "SIGHUP"}:
         signal.signal(signal.Signals[name], signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serving(shelf, host, port) as address:
+    with suppress(KeyboardInterrupt), serving(models, host, port) as address:
         print(address, flush=True)
         note("Open this address in a browser. Ctrl+C stops the page and removes the uploads.")
+        if "?token=" in address:
+            note(
+                "Whoever has the whole address can use the page. From another computer, write this "
+                f"one's IP address or {socket.gethostname()} in it. The connection is plain HTTP."
+            )
         while True:
             time.sleep(60)

@@ -11,8 +11,7 @@ import zoo.testing
 from hub.loopback import serving
 from support import SCENE, small_demo
 from zoo.data.graph import parse_graph
-from zoo.serve.comparing import compare
-from zoo.serve.shelf import Shelf
+from zoo.serve.answers import Models
 from zoo_plugins.vlm.chat import Chat
 from zoo_plugins.vlm.grounding import graph_in_words
 
@@ -155,9 +154,8 @@ def test_every_command_takes_it_and_the_prompt_signs_the_scores(tiny_vlm, cli, t
     (tmp_path / "frames").mkdir()
     shutil.copy(frame, tmp_path / "frames/0.png")
     assert cli("report", folder, tmp_path / "frames", "--out", tmp_path / "report").status == 0
-    page = list(compare(Shelf([str(folder)]), [frame], [str(folder)]))[-1]
-    assert "llava" in page
-    assert "zoo-error" not in page
+    answer = Models([str(folder)]).describe(str(folder), data.split("test")[0])
+    assert answer.caption.guess == zoo.load(folder).caption(frame).guess
 
 
 def test_a_graph_in_words():

@@ -2,85 +2,159 @@
 "use strict";
 document.documentElement.classList.add("scripted");
 const one = (selector, within = document) => within.querySelector(selector);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const form = one("#ask"), { key, files: picker } = form.elements;
-let request = null, timer = null;
+const SILENT = "The page's server does not answer.", POLL_MS = 300, PATIENCE = 3;
+let request = null, timer = null, misses = 0;
+// What the visitor last chose, until the server has it. Describe sends it again.
+let unsent = null;
+// The word whose attention every card shows, and which of its repeats.
+let chosen = { word: "", repeat: 0 };
 
 function stop() {
   request?.abort();
   clearTimeout(timer);
 }
 
-function tell(message, className = "notice warning") {
-  const line = Object.assign(document.createElement("p"), { className, textContent: message, role: "alert" });
-  one("#state").replaceChildren(line);
+function notice(message, className = "notice warning") {
+  return Object.assign(document.createElement("p"), { className, textContent: message, role: "alert" });
 }
 
-function load(method, address, body) {
+function tell(message, className) {
+  one("#state").replaceChildren(notice(message, className));
+}
+
+// Says something and leaves the answers as they are, or with no message takes it back.
+function remark(message) {
+  one("#remark").replaceChildren(...(message ? [notice(message)] : []));
+  if (message) one("#remark").scrollIntoView({ block: "nearest" });
+}
+
+function load(method, address, body, failed) {
   stop();
   const sent = (request = new XMLHttpRequest());
   sent.open(method, address);
-  sent.responseType = "document";
   sent.upload.onprogress = ({ loaded, total }) => Object.assign(one("progress") ?? {}, { max: total, value: loaded });
-  sent.onerror = () => tell("The page's server does not answer. Start it again, and reload this page.");
-  sent.onload = () => (sent.response && one("#state", sent.response) ? show(sent.response) : sent.onerror());
+  sent.onerror = failed;
+  sent.onload = () => {
+    const page = new DOMParser().parseFromString(sent.response, "text/html");
+    if (one("#state", page)) show(page);
+    else if (sent.status < 500) tell(page.body.textContent);
+    else failed();
+  };
   sent.send(body);
 }
 
-// Answers that are already here stay, with the word that the visitor chose, and so does Cancel.
+// Answers that are already here stay, and so does Cancel, which may have the focus.
 function show(page) {
   const state = one("#state", page), [cancel, next] = [one("#state form"), one("form", state)];
   key.value = one("[name=key]", page).value;
+  if (key.value) unsent = null;
+  if (misses) remark("");
+  misses = 0;
   history.replaceState(null, "", key.value ? `/answers/${key.value}` : "/");
   if (cancel && cancel.action === next?.action && state.childElementCount === one("#state").childElementCount) {
     for (const part of [".working p", "progress"]) one(part).replaceWith(one(part, state));
   } else {
     one("#state").replaceWith(state);
   }
-  one("#answers").append(...[...one("#answers", page).children].slice(one("#answers").childElementCount));
+  one("#answers").append(...all(".zoo-answer", page).slice(one("#answers").childElementCount));
   one("#rest").replaceWith(one("#rest", page));
+  showWord();
+  poll();
+}
+
+function missed() {
+  if (++misses === PATIENCE) remark(`${SILENT} Still trying. If it was stopped, start it again.`);
   poll();
 }
 
 function poll() {
-  if (one("#state[data-working]")) timer = setTimeout(() => load("GET", `/answers/${key.value}`), 300);
+  if (!one("#state[data-working]")) return;
+  timer = setTimeout(() => load("GET", `/answers/${key.value}`, null, missed), POLL_MS * Math.min(misses + 1, 10));
 }
 
-function describe(files, submitter) {
-  const body = new FormData(form, submitter), sending = one("#sending").content.cloneNode(true);
+// Removing a frame does not ask its page, which objects if it could not store its corrections.
+function mayLeaveReports() {
+  const objects = (frame) => !frame.contentWindow.dispatchEvent(new Event("beforeunload", { cancelable: true }));
+  return !all("iframe").some(objects) || confirm("The report has corrections that are not saved. Leave it?");
+}
+
+// With no files and no example, the server takes those of the answers on show.
+function describe(files, example) {
+  picker.value = "";
+  if (!mayLeaveReports()) return;
+  if ((files.length || example) && key.value) {
+    navigator.sendBeacon(`/answers/${key.value}/delete`);
+    key.value = "";
+    history.replaceState(null, "", "/");
+  }
+  unsent = files.length || example ? [files, example] : null;
+  const body = new FormData(form, example), sending = one("#sending").content.cloneNode(true);
   body.delete("files");
   for (const file of files) body.append("files", file);
-  one("h2", sending).textContent = files.map((file) => file.name).join(" and ");
+  one("h2", sending).textContent = example?.textContent ?? files.map((file) => file.name).join(" and ");
   one("button", sending).onclick = () => {
     stop();
     tell("Cancelled.", "notice");
   };
-  // The old answer goes at once, and so does any work on it.
-  if (key.value) navigator.sendBeacon(`/answers/${key.value}/cancel`);
-  for (const part of ["#answers", "#rest"]) one(part).replaceChildren();
+  chosen = { word: "", repeat: 0 };
+  for (const part of ["#remark", "#answers", "#rest"]) one(part).replaceChildren();
   one("#state").replaceChildren(sending);
   one("#state").scrollIntoView({ block: "nearest" });
-  picker.value = "";
-  load("POST", form.action, body);
+  load("POST", form.action, body, async () => {
+    // A file that cannot be read fails just as a dead server does.
+    const reads = await Promise.allSettled(files.map((file) => file.slice(0, 1).arrayBuffer()));
+    const lost = files.find((_, place) => reads[place].status === "rejected");
+    tell(lost ? `${lost.name} could not be read. If it was moved or changed, choose it again.`
+      : `${SILENT} If it was stopped, start it again. Then press Describe.`);
+  });
+}
+
+// Cards side by side show the same word's attention, or else their boxes.
+function showWord() {
+  for (const card of all(".zoo-answer:has(.word)")) {
+    const match = namesakes(card, chosen.word)[chosen.repeat];
+    (match ?? one("input", card)).checked = true;
+    const textContent = `This model did not say “${chosen.word}”${namesakes(card, chosen.word).length ? " that often" : ""}.`;
+    if (one(".unsaid", card).textContent !== textContent) one(".unsaid", card).textContent = textContent;
+    one(".unsaid", card).hidden = Boolean(match);
+  }
+}
+
+function namesakes(card, word) {
+  return all("input", card).filter(({ value }) => value === word);
+}
+
+function takeDrops(page) {
+  for (const type of ["dragover", "dragleave", "drop"]) {
+    page.addEventListener(type, (event) => {
+      if (!event.dataTransfer.types.includes("Files")) return;
+      document.body.classList.toggle("dragging", type === "dragover");
+      if (event.defaultPrevented) return;
+      event.preventDefault();
+      if (type !== "drop") return;
+      const folder = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).find((entry) => entry?.isDirectory);
+      if (folder) remark(`${folder.name} is a folder. Drop one file from it. For a folder of frames, use the command zoo report.`);
+      else describe([...event.dataTransfer.files]);
+    });
+  }
 }
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (event.target !== form) load("POST", event.target.action);
+  if (event.target !== form) load("POST", event.target.action, null, missed);
+  else if (event.submitter?.name) describe([], event.submitter);
   // Describe must not cut off a file that is still on its way.
-  else if (event.submitter?.name || !one("#state .working > button")) describe([], event.submitter);
+  else if (!one("#state .working > button")) describe(...(unsent ?? [[]]));
 });
-// A word chosen in one answer is chosen in all, so that their attention stands side by side.
 one("#answers").onchange = ({ target }) => {
-  const same = (card) => [...card.querySelectorAll("input")].filter(({ value }) => value === target.value);
-  const place = same(target.closest(".zoo-answer")).indexOf(target);
-  for (const card of one("#answers").children) same(card)[place]?.click();
+  chosen = { word: target.value, repeat: namesakes(target.closest(".zoo-answer"), target.value).indexOf(target) };
+  showWord();
 };
 picker.onchange = () => picker.files.length && describe([...picker.files]);
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dragging", type === "dragover");
-    if (type === "drop" && event.dataTransfer.files.length) describe([...event.dataTransfer.files]);
-  });
-}
+takeDrops(document);
+// A report is a document of its own, which would open a dropped file in a new tab.
+one("#answers").addEventListener("load", ({ target }) => target.contentDocument && takeDrops(target.contentDocument), true);
+for (const frame of all("iframe")) takeDrops(frame.contentDocument);
 poll();
