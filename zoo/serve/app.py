@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from zoo.data import graph
+from zoo.data import graph, scene
 from zoo.errors import ZooError, suggest
 from zoo.report import rendering
 from zoo.serve import uploads
@@ -24,7 +24,7 @@ GONE = (
     "These answers are gone: they were replaced, or unused for an hour, or the page was restarted. "
     "Drop the file again. Corrections to a report come back with its video."
 )
-GRAPH = graph.parse_graph(json.loads(graph.EXAMPLE), "The example")
+GRAPH = graph.parse_graph(json.loads(scene.EXAMPLE), "The example")
 EMBEDDED = "report-with-pictures.html"
 # The reports' filters, macros and style sheet make the two pages look alike.
 TEMPLATES = rendering._environment("html").overlay(
@@ -78,7 +78,7 @@ class Page:
             names=self.names,
             examples=self.examples,
             graph=GRAPH,
-            graph_text=graph.EXAMPLE,
+            graph_text=scene.EXAMPLE,
             graph_boxes=zip((o.label for o in GRAPH.objects), GRAPH.unit_boxes(), strict=True),
             problem=problem,
             job=job,
