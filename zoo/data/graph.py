@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from zoo import limits
 from zoo._util.documents import validated
+from zoo.data.scene import EXAMPLE as EXAMPLE
 from zoo.data.scene import (
     FORMAT_VERSION,
     FOUR_NUMBERS,
