@@ -76,3 +76,7 @@ def scripted(script, calibrated=True):
 
 def frames(count):
     return [Image.fromarray(Films.picture(number)) for number in range(count)]
+
+
+def holds_a_picture(file):
+    return any(mark in file.read_bytes() for mark in (b"JFIF", b"\x89PNG", b";base64,"))

@@ -1,24 +1,25 @@
-import base64
-import io
 import json
-import re
 import shutil
 import weakref
 from dataclasses import replace
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
 import zoo
 from films import Films
-from report.scripted import AWKWARD, GUESS, frames, scripted
-from zoo.report.destination import FILES
+from report.scripted import AWKWARD, GUESS, frames, holds_a_picture, scripted
+from zoo.data.images import open_image
+from zoo.report.formats import FORMATS
 from zoo.report.report import FLATTERED, UNGUARDED
 from zoo.report.wording import clock, lasting, stamp
 from zoo.video import reader as video
+
+WORDED = ("report.html", "report.md", "report.vtt")
 
 
 @pytest.fixture(scope="module")
@@ -28,12 +29,11 @@ def model(tiny_run):
 
 @pytest.fixture(scope="module")
 def report(model, graphs):
-    return model.report(graphs, window=0)
+    return model.report(graphs, fps=1, window=0)
 
 
-def embedded(folder):
-    found = re.findall(r"data:image/jpeg;base64,([^\"]+)", (folder / "report.html").read_text())
-    return [Image.open(io.BytesIO(base64.b64decode(text))) for text in found]
+def key_frames(folder):
+    return [open_image(file) for file in folder.glob("private/frames/*")]
 
 
 def by_second(report):
@@ -69,8 +69,8 @@ def test_detected_boxes_are_shown_and_the_backbone_sees_each_frame_once(image_ru
 
 def test_a_video_gives_four_files_that_say_what_they_are(cli, image_run, clip, tmp_path):
     result = cli("report", image_run, clip, "--out", tmp_path)
-    assert (result.status, result.out.split()) == (0, [str(tmp_path / name) for name in FILES])
-    for name in FILES:
+    assert (result.status, result.out.split()) == (0, [str(tmp_path / name) for name in FORMATS])
+    for name in FORMATS:
         text = (tmp_path / name).read_text()
         assert "Not for clinical use" in text
         assert "synthetic" in text
@@ -83,15 +83,15 @@ def test_a_video_gives_four_files_that_say_what_they_are(cli, image_run, clip, t
     assert cues == [(round(s["start"] * 1000), round(s["end"] * 1000)) for s in segments]
 
 
-def test_a_truncated_video_gives_the_report_so_far(cli, image_run, clip, tmp_path):
+def test_a_truncated_video_gives_the_report_so_far_and_then_fails(cli, image_run, clip, tmp_path):
     cut = tmp_path / "cut.mp4"
     cut.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
     result = cli("report", image_run, cut, "--out", tmp_path)
     document = json.loads((tmp_path / "report.json").read_text())
-    assert (result.status, document["truncated"]) == (0, True)
+    assert (result.status, document["truncated"]) == (1, True)
     assert 4 < document["segments"][-1]["end"] < 11
     assert "cut short" in result.err
-    assert all("cut short" in (tmp_path / name).read_text() for name in FILES)
+    assert all("cut short" in (tmp_path / name).read_text() for name in FORMATS)
 
 
 def test_frames_are_let_go(image_run, clip, monkeypatch):
@@ -115,7 +115,7 @@ def test_a_gap_and_a_bad_frame_are_reported_and_the_rest_go_on(model, graphs, tm
     for second in (10, 11, 12):
         (folder / f"00{second}.json").unlink()
     with pytest.warns(zoo.ZooWarning, match="0003.json"):
-        report = model.report(folder)
+        report = model.report(folder, fps=1)
     spans = {total.name: total.spans for total in report.coverage}
     assert spans == {
         "described": ((0, 3), (4, 10), (13, 32)),
@@ -130,19 +130,19 @@ def test_a_calibrated_model_reports_what_it_stands_by(cli, tiny_run, graphs, sam
     assert (result.status, "6 of 32" in result.err) == (0, True)
     model = zoo.load(folder, precision="fp32")
     for wanted in (None, 0.99):
-        report = model.report(graphs, window=0, batch_size=32, min_precision=wanted)
+        report = model.report(graphs, fps=1, window=0, batch_size=32, min_precision=wanted)
         said = model.caption(samples, min_precision=wanted)
         assert by_second(report) == [caption.supported for caption in said]
-    silent = model.report(graphs, tmp_path / "out", min_confidence=1)
+    silent = model.report(graphs, tmp_path / "out", fps=1, min_confidence=1)
     assert ([s.status for s in silent.segments], silent.instruments) == (["uncertain"], [])
-    assert not any("is cutting" in (tmp_path / "out" / name).read_text() for name in FILES)
+    assert not any("is cutting" in (tmp_path / "out" / name).read_text() for name in FORMATS)
 
     model.config = model.config.model_copy(update={"facts": None})
-    assert by_second(model.report(graphs, window=0, batch_size=32)).count("") == 6
-    assert "" not in by_second(model.report(graphs, min_confidence=0))
+    assert by_second(model.report(graphs, fps=1, window=0, batch_size=32)).count("") == 6
+    assert "" not in by_second(model.report(graphs, fps=1, min_confidence=0))
 
 
-def test_only_supported_words_are_shown_and_the_old_keys_keep_their_meaning(tmp_path):
+def test_only_supported_words_are_shown_and_a_total_includes_what_is_more_specific(tmp_path):
     report = scripted("hhhhhDDDDD?????").report(frames(15), tmp_path, fps=1)
     segments = report.to_json()["segments"]
     assert [(s["status"], s["supported"], s["text"]) for s in segments] == [
@@ -153,11 +153,11 @@ def test_only_supported_words_are_shown_and_the_old_keys_keep_their_meaning(tmp_
     [fact] = segments[0]["facts"]
     assert list(fact.values()) == ["hook", "dissect", None, pytest.approx(0.9 * 0.8)]
     assert report.to_json()["seconds_by"]["action"] == {
-        "hook: dissect": 5,
+        "hook: dissect": 10,
         "hook: dissect cystic duct": 5,
     }
     assert json.loads((tmp_path / "report.json").read_text()) == report.to_json()
-    for name in FILES[:-1]:
+    for name in WORDED:
         text = (tmp_path / name).read_text()
         assert ("a hook is dissecting" in text, "liver" in text) == (True, False)
     assert "About 80 in 100" in (tmp_path / "report.md").read_text()
@@ -171,7 +171,7 @@ def test_a_higher_precision_says_less():
 
 @pytest.mark.parametrize("calibrated", [True, False])
 @pytest.mark.parametrize("window", [0, 7, 120])
-def test_an_unfamiliar_frame_is_never_described_or_embedded(tmp_path, calibrated, window):
+def test_an_unfamiliar_frame_is_never_described_or_key_frames(tmp_path, calibrated, window):
     script = "UUhhhUhhh???U?DDU"
     model = scripted(script, calibrated)
     report = model.report(frames(len(script)), tmp_path, fps=1, window=window)
@@ -180,8 +180,8 @@ def test_an_unfamiliar_frame_is_never_described_or_embedded(tmp_path, calibrated
     assert {(s.text, s.key_frame) for s in report.segments if s.status == "unfamiliar"} == {
         ("", None)
     }
-    assert {script[Films.number(picture)] for picture in embedded(tmp_path)} > {"h"}
-    assert "U" not in {script[Films.number(picture)] for picture in embedded(tmp_path)}
+    assert {script[Films.number(picture)] for picture in key_frames(tmp_path)} > {"h"}
+    assert "U" not in {script[Films.number(picture)] for picture in key_frames(tmp_path)}
 
 
 def test_a_model_that_lacks_the_test_for_unfamiliar_pictures_says_so(report):
@@ -201,15 +201,16 @@ def test_a_calibration_on_training_videos_is_not_passed_off_as_a_fair_one():
 def test_without_frames_the_same_is_said_and_no_picture_is_kept(cli, image_run, clip, tmp_path):
     assert cli("report", image_run, clip, "--out", tmp_path).status == 0
     before = (tmp_path / "report.vtt").read_text()
-    assert embedded(tmp_path)
+    assert key_frames(tmp_path)
     assert cli("report", image_run, clip, "--out", tmp_path, "--no-frames").status == 0
     assert (tmp_path / "report.vtt").read_text() == before
-    assert [b"base64" in file.read_bytes() for file in tmp_path.iterdir()] == [False] * 4
+    files = filter(Path.is_file, tmp_path.rglob("*"))
+    assert not [file for file in files if holds_a_picture(file)]
 
 
-def test_a_frames_own_notes_are_not_embedded(tmp_path):
+def test_a_frames_own_notes_are_not_key_frames(tmp_path):
     frames(1)[0].save(tmp_path / "0.jpg", comment="P0412 Doe")
-    assert b"Doe" not in scripted("h").report(tmp_path).pictures[0]
+    assert b"Doe" not in scripted("h").report(tmp_path, fps=1).pictures[0]
 
 
 @pytest.mark.parametrize("form", ["video", "folder", "frames"])
@@ -223,7 +224,7 @@ def test_crop_gives_the_model_and_the_page_the_picture_alone(tmp_path, films, fo
     fps = None if form == "video" else 1
     report = scripted("hhcc").report(source, tmp_path / "out", fps=fps, window=0, crop=True)
     assert [segment.facts[0].instrument for segment in report.segments] == ["hook", "clipper"]
-    assert {picture.size for picture in embedded(tmp_path / "out")} == {(96, 48)}
+    assert {picture.size for picture in key_frames(tmp_path / "out")} == {(96, 48)}
 
 
 def test_any_iterable_is_read_in_order_even_from_one_buffer():
@@ -236,40 +237,32 @@ def test_any_iterable_is_read_in_order_even_from_one_buffer():
     model = scripted("hhhhcccc")
     report = model.report(camera(), fps=2, window=0)
     assert [(s.start, s.end) for s in report.segments] == [(0, 2), (2, 4)]
-    assert not report.assumed_times
     assert model.report(frames(8), fps=2, every=1).frames == 4
     assert model.report(np.stack(frames(8)), fps=2, window=0).segments == report.segments
 
 
-def test_assumed_times_are_said_in_every_file(tmp_path):
-    for name, frame in zip("ab", frames(2), strict=True):
-        frame.save(tmp_path / f"{name}.png")
-    for source in (tmp_path, frames(2)):
-        with pytest.warns(zoo.ZooWarning, match="one second"):
-            scripted("hh").report(source, out := tmp_path / type(source).__name__)
-        assert json.loads((out / "report.json").read_text())["assumed_times"] is True
-        assert all("Times are assumed" in (out / name).read_text() for name in FILES[:-1])
+def test_the_frames_of_a_camera_that_fails_are_written_before_its_error(tmp_path):
+    def camera():
+        yield from frames(5)
+        raise ConnectionError("the cable of P0412 was pulled")
+
+    with pytest.warns(zoo.ZooWarning), pytest.raises(ConnectionError) as raised:
+        scripted("hhhcc").report(camera(), tmp_path, fps=1, window=0)
+    document = json.loads((tmp_path / "report.json").read_text())
+    assert document == raised.value.report.to_json()
+    assert [(s["end"], s["supported"]) for s in document["segments"]] == [
+        (3, "a hook is dissecting"),
+        (5, "a clipper is in view"),
+    ]
+    assert (document["truncated"], "P0412" in str(document)) == (True, False)
 
 
-def test_no_file_names_a_folder(image_run, tiny_run, clip, graphs, samples, tmp_path):
-    (folder := tmp_path / "P0412_Doe").mkdir()
-    (folder / "op.mp4").write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 3])
-    shutil.copy(graphs / "0000.json", folder / "0.json")
-    (folder / "1.json").write_text("{")
-    shutil.copy(samples[0].image, folder / "0.png")
-    (folder / "1.png").write_bytes(samples[0].image.read_bytes()[:200])
-    lost = samples[0].graph.model_copy(update={"image": tmp_path / "Doe_stills/lost.png"})
-    for model, source, named in [
-        (image_run, folder / "op.mp4", "op.mp4: the video is cut short"),
-        (image_run, folder, "1.png: not a readable"),
-        (tiny_run, folder, "1.json: not valid"),
-        (image_run, [folder / "0.png", lost], "lost.png: image not found"),
-    ]:
-        with pytest.warns(zoo.ZooWarning):
-            zoo.load(model).report(source, tmp_path / "out")
-        for name in FILES:
-            text = (tmp_path / "out" / name).read_text()
-            assert (named in text, "Doe" in text, tmp_path.name in text) == (True, False, False)
+@pytest.mark.parametrize(("fps", "window"), [(1, 7), (1 / 3, 7), (1 / 4, 0), (1 / 30, 0)])
+def test_smoothing_is_claimed_only_where_it_happens(tmp_path, fps, window):
+    report = scripted("hhhhchhhh").report(frames(9), tmp_path, fps=fps)
+    assert (report.settings.window, len(report.segments)) == (window, 1 if window else 3)
+    for name in WORDED[:2]:
+        assert ("smoothed over" in (tmp_path / name).read_text()) == bool(window)
 
 
 def test_chapters_begin_where_the_instruments_change():
@@ -286,7 +279,7 @@ def test_chapters_begin_where_the_instruments_change():
 def test_mistakes_are_named(model, clip, graphs, samples, tmp_path):
     for source, options, message in [
         (clip, {}, "clip.mp4: not a scene graph"),
-        (samples[0].image.parent, {}, "None of the 32 frames"),
+        (samples[0].image.parent, {"fps": 1}, "None of the 32 frames"),
         (samples[0].image, {}, "zoo caption"),
         (tmp_path / "absent.mp4", {}, "no such video"),
         (clip, {"fps": 25}, "--every"),
@@ -295,6 +288,8 @@ def test_mistakes_are_named(model, clip, graphs, samples, tmp_path):
         ([], {"fps": 1}, "No frames"),
         (frames(1)[0], {}, "several frames"),
         (frames(2), {"numbered": True}, "for a folder"),
+        (frames(2), {}, "Give fps="),
+        (graphs, {"frames": False, "embed_frames": True}, "Choose one"),
         (graphs, {"fps": 0}, "--fps"),
         (graphs, {"window": float("nan")}, "--window"),
         (graphs, {"min_confidence": 80}, "from 0 to 1"),

@@ -2,17 +2,16 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
 from report.scripted import AWKWARD, BOX, frames, scripted
-from zoo.data.images import open_image
-from zoo.data.manifest import read_rows
 from zoo.report.wording import NOTICE
 
 HOUR = "hhhhDDDD" * 20 + "ccccCCCC" * 2 + "????" + "hhhhDDDD" * 20 + "U" * 20
-TYPED = '=SUM(A1), "the hook" <b>é</b>'
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +27,7 @@ def opened(page, source, out, script="hhhDDDcccc", **options):
 
 
 def visible(page):
-    return page.locator(".sentence:visible").all_text_contents()
+    return page.locator(".segment .sentence:visible").all_text_contents()
 
 
 def assert_axis_is_legible(page):
@@ -57,7 +56,8 @@ def test_a_lane_or_a_total_filters_and_jumps_by_keyboard(page, hour):
     page.goto(hour)
     page.locator("#timeline").get_by_role("button", name="clipper", exact=True).press("Enter")
     assert set(visible(page)) == {"a clipper is in view", "a clipper is clipping the cystic duct"}
-    assert page.locator(":focus .times").inner_text().startswith("26:40")
+    assert page.locator(":focus").inner_text() == "Next"
+    assert page.locator(".current .times").inner_text().startswith("26:40")
     page.locator("#actions").get_by_role("button", name="clipper: clip").press("Enter")
     assert visible(page) == ["a clipper is clipping the cystic duct"] * 2
     page.get_by_role("button", name="Next").press("Enter")
@@ -95,62 +95,39 @@ def test_a_statement_has_its_frame_its_box_and_its_probability(page, tmp_path):
     assert box["y"] == pytest.approx(frame["y"] + BOX[1] * frame["height"], abs=1)
 
 
-@pytest.fixture
-def recordings(tmp_path, films):
-    """Ten seconds as one video, as two chapters that part at 4 s, and as a folder of frames."""
-    (tmp_path / "frames").mkdir()
-    for number, frame in enumerate(frames(10)):
-        frame.save(tmp_path / "frames" / f"{25 * number}.png")
+def test_the_page_shows_its_own_private_folder_and_is_whole_without_it(page, tmp_path, films):
+    video = films.write(tmp_path / 'Doe "é".mp4', range(10))
+    opened(page, video, out := tmp_path / "out", embed_frames=True)
 
-    def write(name, start, end):
-        times = [n / 5 for n in range(5 * (end - start))]
-        films.write(tmp_path / name, times, picture=lambda k: films.picture(start + k // 5))
+    def shown():
+        widths = page.locator("img:visible").evaluate_all("all => all.map(i => i.naturalWidth)")
+        name = page.locator("#source").evaluate("p => getComputedStyle(p, '::before').content")
+        return widths, "Doe" in name, page.locator("#unpictured").is_visible(), len(visible(page))
 
-    write("op 1.mp4", 0, 10)
-    write("parts/case1_001.mp4", 0, 4)
-    write("parts/case1_002.mp4", 4, 10)
-    return tmp_path
-
-
-@pytest.mark.parametrize(("source", "start"), [("op 1.mp4", 6), ("parts", 2)])
-def test_the_readers_own_video_plays_from_a_segment(page, recordings, source, start):
-    opened(page, recordings / source, recordings / "out")
-    page.evaluate("document.querySelector('video').defaultPlaybackRate = 0.1")
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Play", exact=True).last.click()
-    chooser.value.set_files(list((recordings / source).glob("*")) or recordings / source)
-    page.locator("#player .sentence", has_text="clipper").wait_for()
-    assert start <= page.locator("video").evaluate("video => video.currentTime") < start + 2
-    assert not page.locator("#player .warning").is_visible()
-    page.locator("#video-file").set_input_files(recordings / "frames/0.png")
-    page.locator("#player .warning", has_text="cannot play").wait_for()
+    assert shown() == ([96] * 3, True, False, 3)
+    alone = shutil.copy(out / "private/report.html", tmp_path)
+    shutil.rmtree(out / "private")
+    page.reload()
+    assert shown() == ([], False, True, 3)
+    scripted("hhhDDDcccc").report(frames(10), tmp_path / "other", fps=1, window=0)
+    shutil.move(tmp_path / "other/private", out)
+    page.reload()
+    assert shown() == ([], False, True, 3)
+    page.goto(Path(alone).as_uri())
+    assert shown() == ([96] * 3, False, False, 3)
 
 
-@pytest.mark.parametrize(
-    ("source", "options"),
-    [("op 1.mp4", {}), ("parts", {}), ("frames", {"fps": 25, "numbered": True})],
-)
-def test_corrections_become_training_data(page, cli, films, recordings, source, options):
-    opened(page, recordings / source, recordings / "out", **options)
-    edit = page.get_by_role("button", name="Edit")
-    for place, text, key in [(0, "dropped", "Escape"), (1, TYPED, "Enter"), (2, None, "Enter")]:
-        edit.nth(place).press("Enter")
-        if text:
-            page.get_by_role("textbox").fill(text)
-        page.keyboard.press(key)
-    assert page.locator(".correction").all_text_contents() == [TYPED, "a clipper is in view"]
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save corrections").click()
-    download.value.save_as(sheet := recordings / download.value.suggested_filename)
-    assert '"=' not in sheet.read_text()
-
-    data = recordings / "data"
-    done = cli("data", "import", recordings / source, "--captions", sheet, "--out", data)
-    assert done.status == 0, done.err
-    rows = read_rows(data / "manifest.csv", ["caption", "image"])
-    found = {films.number(open_image(data / r.cells["image"])): r.cells["caption"] for r in rows}
-    assert found == {n: TYPED if n < 6 else "a clipper is in view" for n in range(3, 10)}
-    assert len({row.cells["group"] for row in rows}) == 1
+def test_no_label_covers_another(page, tmp_path):
+    report = scripted("h").report(frames(1), fps=1)
+    labels = ("hook", "hook", "liver", "gallbladder", "cystic_duct")
+    boxes = tuple((label, (0.2 + n / 50, 0.2, 0.7, 0.9)) for n, label in enumerate(labels))
+    [segment] = report.segments
+    crowded = replace(segment, key_frame=replace(segment.key_frame, objects=boxes))
+    replace(report, segments=[crowded]).save(tmp_path)
+    page.goto((tmp_path / "report.html").as_uri())
+    tops = sorted(label.bounding_box()["y"] for label in page.locator(".box span").all())
+    assert len(tops) == 5
+    assert all(b - a > 13 for a, b in pairwise(tops))
 
 
 def test_an_instrument_keeps_its_colour_and_the_page_can_be_dark(page, tmp_path):
@@ -179,12 +156,14 @@ def test_every_printed_sheet_has_the_notice(page, hour):
         pytest.skip("needs pdftotext on the PATH")
     page.goto(hour)
     page.locator(".chapter summary").first.click()
-    read = subprocess.run(
-        ["pdftotext", "-", "-"], input=page.pdf(), capture_output=True, check=True
-    )
-    sheets = read.stdout.decode().split("\f")[:-1]
-    assert len(sheets) > 3
-    assert all(NOTICE in sheet for sheet in sheets)
+    for name in ("hook", "clipper", None):
+        command = ["pdftotext", "-", "-"]
+        read = subprocess.run(command, input=page.pdf(), capture_output=True, check=True)
+        sheets = read.stdout.decode().split("\f")[:-1]
+        assert len(sheets) > 1
+        assert all(NOTICE in sheet for sheet in sheets)
+        if name:
+            page.locator("#timeline").get_by_role("button", name=name, exact=True).click()
 
 
 def test_it_reads_without_script(browser, hour):
@@ -194,7 +173,7 @@ def test_it_reads_without_script(browser, hour):
         page.goto(hour)
         assert page.locator("button:enabled:visible").count() == 0
         assert_axis_is_legible(page)
-        page.locator(".chapter summary", has_text="Clipper").press("Enter")
+        page.locator(".chapter summary", has_text="Clipper").first.press("Enter")
         assert "a clipper is in view" in visible(page)
 
 
@@ -213,5 +192,5 @@ def test_text_stays_text_in_the_page_and_in_the_cues(page, awkward):
     assert cues == [f"[{NOTICE}]\n{' '.join(AWKWARD.split())}", "the clipper is clipping"]
     page.goto((awkward / "report.html").as_uri())
     assert page.locator("script").count() == 1
-    assert page.locator(".sentence").first.text_content() == AWKWARD
+    assert page.locator(".segment .sentence").first.text_content() == AWKWARD
     assert page.evaluate("JSON.parse(document.body.dataset.videos)") == [[AWKWARD, 0]]

@@ -5,11 +5,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from report.scripted import scripted
-from zoo.captioner import Caption
 from zoo.data.sample import Fact
 from zoo.facts.lexicon import implied
+from zoo.model.captions import Caption
 from zoo.report.segments import merge
-from zoo.report.smoothing import Observation, similarity, smooth, status_of
+from zoo.report.smoothing import Frame, similarity, smooth
 from zoo.report.totals import time_by
 
 MARKS = {"?": "uncertain", "#": "blank", "!": "unreadable"}
@@ -17,10 +17,16 @@ SCRIPTS = st.text("aabbc?#! ", max_size=40)
 WINDOWS = st.sampled_from([0, 3, 5, 9])
 
 
+def frame_at(time, status, guess, confidence, picture=None, beliefs=None):
+    text = guess if status == "described" else ""
+    caption = Caption(text, confidence, False, status, guess=guess, beliefs=beliefs)
+    return Frame(time, None if status == "unreadable" else caption, picture)
+
+
 def frames(script, confidences=None):
     """A character a second: a letter is a sentence, a space is a missing frame."""
     return [
-        Observation(time, MARKS.get(mark, "described"), mark, (confidences or {}).get(time, 0.9))
+        frame_at(time, MARKS.get(mark, "described"), mark, (confidences or {}).get(time, 0.9))
         for time, mark in enumerate(script)
         if mark != " "
     ]
@@ -28,8 +34,8 @@ def frames(script, confidences=None):
 
 def smoothed(script, window, confidences=None):
     marks, result = {status: mark for mark, status in MARKS.items()}, [" "] * len(script)
-    for verdict in smooth(frames(script, confidences), window, 1):
-        result[verdict.frame.time] = verdict.text or marks[verdict.status]
+    for frame, claim in smooth(frames(script, confidences), window, 1):
+        result[frame.time] = claim or marks.get(frame.status, "?")
     return "".join(result)
 
 
@@ -56,8 +62,8 @@ def test_a_sure_frame_outvotes_two_unsure_ones():
 
 def test_sentences_that_share_clauses_support_each_other():
     texts = ["hook cuts", "hook cuts and grasper holds", "clipper clips", "grasper holds"]
-    seen = [Observation(t, "described", text, 0.9) for t, text in enumerate(texts)]
-    assert {verdict.text for verdict in smooth(seen, 9, 1)} == {texts[1]}
+    seen = [frame_at(t, "described", text, 0.9) for t, text in enumerate(texts)]
+    assert {claim for _, claim in smooth(seen, 9, 1)} == {texts[1]}
     assert similarity("a b", "a c") == 1 / 5
 
 
@@ -74,7 +80,7 @@ def test_nothing_crosses_a_break(left, right, mark, window):
 
 def test_only_half_a_window_is_read_ahead():
     clock = count()
-    endless = (Observation(time, "described", "a", 1.0) for time in clock)
+    endless = (frame_at(time, "described", "a", 1.0) for time in clock)
     assert len(list(islice(smooth(endless, 5, 1), 100))) == 100
     assert next(clock) <= 103
 
@@ -92,28 +98,22 @@ def test_segments_tile_the_time_and_cover_only_the_frames_there_are(script, wind
 
 def test_the_key_frame_is_the_surest_that_gave_the_sentence():
     rows = [("a", 0.7), ("a", 0.8), ("b", 0.9), ("a", 0.6), ("a", 0.5)]
-    seen = [Observation(t, "described", *row, picture=f"#{t}") for t, row in enumerate(rows)]
+    seen = [frame_at(t, "described", *row, picture=f"#{t}") for t, row in enumerate(rows)]
     [(segment, picture)] = merge(smooth(seen, 5, 1), 1)
     assert (picture, segment.key_frame.time, segment.agreement) == ("#1", 1, 0.8)
     assert segment.confidence == pytest.approx(0.7)
-
-
-def test_a_sentence_that_was_cut_off_is_uncertain():
-    assert status_of(Caption("a hook", 0.5, False), 0.5) == "described"
-    assert status_of(Caption("a hook", 0.49, False), 0.5) == "uncertain"
-    assert status_of(Caption("a hook and a", 0.99, True), 0.5) == "uncertain"
 
 
 @given(st.lists(st.sampled_from(["a b", "a b c", "b c", "c d", "?"]), max_size=20), WINDOWS)
 @example(["a b c", "a b", "?", "b c", "a b c", "c d", "c d", "c d"], 5)
 def test_a_segments_sentence_is_one_that_its_key_frame_gave(texts, window):
     seen = [
-        Observation(time, MARKS.get(text, "described"), text, 0.9 - time / 100)
+        frame_at(time, MARKS.get(text, "described"), text, 0.9 - time / 100)
         for time, text in enumerate(texts)
     ]
     for segment, _ in merge(smooth(seen, window, 1), 1):
         key = seen[int(segment.key_frame.time)]
-        assert not segment.text or (key.status, key.text) == ("described", segment.supported)
+        assert not segment.text or key.caption.text == segment.supported
 
 
 SPEAKER = scripted("").speaker()
@@ -124,11 +124,11 @@ CHANCES = st.sampled_from([0.05, 0.45, 0.55, 0.7, 0.95])
 def stated(rows, window=7):
     """A row a second: the chances of a hook, of its dissecting if it is there, and of a grasper."""
     seen = [
-        Observation(t, "described", "", 0.9, beliefs={HOOK: h, DISSECTS: h * d, GRASPER: g})
+        frame_at(t, "described", "", 0.9, beliefs={HOOK: h, DISSECTS: h * d, GRASPER: g})
         for t, (h, d, g) in enumerate(rows)
     ]
-    verdicts = smooth(seen, window, 1, SPEAKER.threshold)
-    return seen, [segment for segment, _ in merge(verdicts, 1, speaker=SPEAKER)]
+    claims = smooth(seen, window, 1, SPEAKER)
+    return seen, [segment for segment, _ in merge(claims, 1, speaker=SPEAKER)]
 
 
 @given(st.lists(st.tuples(CHANCES, CHANCES, CHANCES), min_size=1, max_size=60), WINDOWS)

@@ -10,7 +10,6 @@ import typer
 from zoo._util.progress import note
 from zoo.cli import shared
 from zoo.errors import ZooError
-from zoo.files import write_bytes
 
 if TYPE_CHECKING:
     from zoo.model.captions import Caption
@@ -123,14 +122,8 @@ def _print_candidates(path: Path, found: list["Caption"], as_json: bool, *, name
 def _explained(
     model: "LoadedModel", paths: list[Path], out: Path, seed: int | None, search: dict[str, Any]
 ) -> "Caption":
-    from zoo.report import attention, drawing
+    from zoo.report.drawing import explain
 
     if len(paths) != 1:
         raise ZooError(f"--explain draws one input, and {len(paths)} were given. Choose one.")
-    drawing.check_destination(out)
-    found, about = (
-        attention.attend(model, paths[0], model.search(**search), seed),
-        model.config.about,
-    )
-    write_bytes(out, drawing.as_png(drawing.draw(found, about.name, about.caveats)))
-    return found.caption
+    return explain(model, paths[0], out, model.search(**search), seed)

@@ -8,6 +8,7 @@ import typer
 import zoo
 from zoo._util.progress import note
 from zoo.cli import shared
+from zoo.errors import ZooError, some
 
 commands = typer.Typer()
 
@@ -41,7 +42,13 @@ def report(
         ),
     ] = None,
     no_frames: Annotated[
-        bool, typer.Option("--no-frames", help="Leave every picture out, for a report to send.")
+        bool, typer.Option("--no-frames", help="Keep no picture, not even in private/.")
+    ] = False,
+    embed_frames: Annotated[
+        bool,
+        typer.Option(
+            "--embed-frames", help="Also write private/report.html, one file that holds its frames."
+        ),
     ] = False,
     crop: Annotated[bool, typer.Option("--crop", help="Cut black borders off.")] = False,
     beam: shared.Beam = None,
@@ -54,7 +61,8 @@ def report(
     ] = False,
 ) -> None:
     """Turn a video or a folder of frames into a timed report."""
-    from zoo.report.destination import FILES
+    from zoo.report import folder
+    from zoo.report.formats import FORMATS
     from zoo.report.report import make_report
     from zoo.report.wording import STATUSES, clock
 
@@ -70,6 +78,7 @@ def report(
         min_precision=min_precision,
         lexicon=lexicon,
         frames=not no_frames,
+        embed_frames=embed_frames,
         crop=crop,
         beam=beam,
         batch_size=batch_size,
@@ -78,7 +87,11 @@ def report(
     )
     shares = (f"{STATUSES[total.name].lower()} {clock(total.seconds)}" for total in made.coverage)
     note(f"{made.frames} frames in {len(made.segments)} segments: {', '.join(shares)}.")
-    if no_frames:
-        note(f"The report holds no picture, but it does name {made.source}.")
-    for name in FILES:
+    for name in (*FORMATS, *[folder.EMBEDDED_PAGE] * embed_frames):
         print(out / name)
+    private = "The recording's name is" if no_frames else "The frames and the recording's name are"
+    note(f"{private} in {out / folder.PRIVATE}, and in none of the report's files beside it.")
+    if others := folder.others_in(out):
+        note(f"{out} also holds {some(others, 3)}, which may identify a patient.")
+    if made.truncated:
+        raise ZooError(f"{source} is cut short, so its report stops at {clock(made.end)}.")

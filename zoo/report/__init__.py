@@ -1,1 +1,1 @@
-"""From a video or a folder of frames to a timed report, and pictures of what a model looked at."""
+"""From a recording to a timed report. `report.py` has the whole way, `formats.py` the outputs."""

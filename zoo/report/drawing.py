@@ -1,6 +1,5 @@
 """A sheet with a panel for each word, lit where the word attended."""
 
-import io
 import math
 import textwrap
 from collections.abc import Sequence
@@ -11,10 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps, PngImagePlugin
 
+from zoo import outputs
 from zoo.data.graph import Box
+from zoo.data.inputs import Input
 from zoo.errors import ZooError
 from zoo.model.captions import Caption
-from zoo.report.attention import Attention
+from zoo.model.loaded import LoadedModel
+from zoo.recipe import Search
+from zoo.report.attention import Attention, attend
 from zoo.report.pictures import BACKGROUND
 from zoo.report.totals import spoken
 from zoo.report.wording import NOTICE
@@ -169,23 +172,15 @@ def draw(found: Attention, model: str, caveats: Sequence[str] = ()) -> Image.Ima
     return sheet
 
 
-def as_png(sheet: Image.Image) -> bytes:
-    content, info = io.BytesIO(), PngImagePlugin.PngInfo()
-    info.add_text("Disclaimer", NOTICE)
-    sheet.save(content, "PNG", pnginfo=info)
-    return content.getvalue()
-
-
-def check_destination(path: Path) -> None:
-    """Refuse to replace anything but an earlier sheet: a slip here could cost a frame."""
-    if path.suffix.lower() != ".png":
-        raise ZooError(f"{path}: --explain writes a PNG. Give a name that ends in .png.")
-    if not path.exists():
-        return
-    try:
-        with Image.open(path) as image:
-            ours = image.info.get("Disclaimer") == NOTICE
-    except OSError:
-        ours = False
-    if not ours:
-        raise ZooError(f"{path}: not written by --explain, so kept. Choose another name.")
+def explain(
+    model: LoadedModel, source: Input, out: Path, search: Search, seed: int | None = None
+) -> Caption:
+    """Caption one input, and write its sheet as a PNG."""
+    if out.suffix.lower() != ".png":
+        raise ZooError(f"{out}: --explain writes a PNG. Give a name that ends in .png.")
+    with outputs.file(out, "explanation") as staged:
+        found, about = attend(model, source, search, seed), model.config.about
+        info = PngImagePlugin.PngInfo()
+        info.add_text("Disclaimer", NOTICE)
+        draw(found, about.name, about.caveats).save(staged, "PNG", pnginfo=info)
+    return found.caption

@@ -5,6 +5,7 @@ import io
 import math
 import os
 import tempfile
+import threading
 import weakref
 
 from PIL import Image
@@ -47,13 +48,17 @@ class Album:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._places: list[tuple[int, int]] = []
+        self._turn = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def append(self, image: Image.Image | None) -> None:
-        content = b"" if image is None else as_jpeg(image)
+        self.append_jpeg(b"" if image is None else as_jpeg(image))
+
+    def append_jpeg(self, content: bytes) -> None:
         try:
             start = self._file.seek(0, os.SEEK_END)
             self._places.append((start, self._file.write(content)))
+            self._file.flush()
         except OSError as error:
             raise ZooError(
                 f"Could not keep a key frame in {tempfile.gettempdir()}: {error.strerror}. "
@@ -62,5 +67,6 @@ class Album:
 
     def __getitem__(self, index: int) -> bytes:
         start, length = self._places[index]
-        self._file.seek(start)
-        return self._file.read(length)
+        with self._turn:
+            self._file.seek(start)
+            return self._file.read(length)

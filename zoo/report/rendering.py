@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 import jinja2
 
 from zoo._util.escaping import markdown
+from zoo.data.graph import Box
 from zoo.report import wording
 from zoo.report.pictures import COLOURS
-from zoo.report.totals import spoken
+from zoo.report.totals import brief, spoken
 
 STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 """Round numbers of seconds between the marks of an axis."""
@@ -44,11 +45,30 @@ def ticks(start: float, end: float) -> list[float]:
     return [step * n for n in range(int(first), int(end // step) + 1)]
 
 
+def label_rows(labels: Sequence[tuple[str, Box, bool, bool]]) -> list[int]:
+    """Return the lines by which to move each label into its box, so that it covers no other.
+
+    A label is its text, its box, and whether it is at the box's right and at its bottom. Sizes are
+    those of a frame at its smallest, 280 by 158 pixels.
+    """
+    line, rows = 14 / 158, []
+    taken: list[tuple[float, float, float]] = []
+    for text, (left, top, right, bottom), at_right, at_bottom in labels:
+        width = (6.5 * len(text) + 10) / 280
+        x = right - width if at_right else left
+        beside = [y for start, end, y in taken if start < x + width and x < end]
+        places = [bottom - line * (n + 1) if at_bottom else top + line * n for n in range(12)]
+        free = (n for n, y in enumerate(places) if all(abs(y - o) > 0.99 * line for o in beside))
+        rows.append(next(free, 0))
+        taken.append((x, x + width, places[rows[-1]]))
+    return rows
+
+
 @functools.cache
-def _environment(suffix: str) -> jinja2.Environment:
+def environment(suffix: str) -> jinja2.Environment:
     # Escaping is the default of each format, so that no template can forget it.
-    environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(p) for p in ("zoo.report", "zoo.serve")]),
+    found = jinja2.Environment(
+        loader=jinja2.PackageLoader("zoo.report"),
         autoescape=suffix == "html",
         finalize={"md": markdown, "vtt": as_cue}.get(suffix),
         undefined=jinja2.StrictUndefined,
@@ -56,21 +76,21 @@ def _environment(suffix: str) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    words = (wording.said, wording.brief, wording.chance, wording.joined, spoken)
+    words = (wording.said, brief, wording.chance, wording.joined, spoken)
     times = (wording.stamp, wording.clock, wording.lasting)
-    environment.filters |= {f.__name__: f for f in (*words, *times, data_uri, script_hash, colour)}
-    environment.globals |= {
+    found.filters |= {f.__name__: f for f in (*words, *times, data_uri, script_hash, colour)}
+    found.globals |= {
         "notice": wording.NOTICE,
-        "assumed_times": wording.ASSUMED_TIMES,
         "statuses": wording.STATUSES,
         "reasons": wording.REASONS,
         "trust": wording.trust,
         "ticks": ticks,
+        "label_rows": label_rows,
         "steps": STEPS,
     }
-    return environment
+    return found
 
 
 def render(name: str, **values: object) -> Iterator[str]:
     """Yield a file in pieces, so that a long report is never whole in memory."""
-    return _environment(name.rpartition(".")[2]).get_template(f"{name}.j2").generate(**values)
+    return environment(name.rpartition(".")[2]).get_template(f"{name}.j2").generate(**values)

@@ -1,69 +1,78 @@
-"""`model.report`: stream the frames, caption them, smooth, and merge into timed segments."""
+"""From a recording to its report: frames, then captions, then segments, then files."""
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
+
+from PIL.Image import Image
 
 from zoo import limits
 from zoo._util.arguments import typed
 from zoo._util.progress import track
-from zoo.data.inputs import Input
-from zoo.data.sample import Fact
-from zoo.errors import ZooError
-from zoo.facts.beliefs import StatedFact
+from zoo.data.batches import Item, UntilError, ahead
+from zoo.data.images import Borders, decoded_once, open_image
+from zoo.data.inputs import Input, as_sample
+from zoo.data.sample import Sample
+from zoo.errors import ZooError, warn
 from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.interfaces import Answer, Feature
+from zoo.model.captions import Thresholds, judge
 from zoo.model.loaded import LoadedModel
-from zoo.report import sources, totals
-from zoo.report.destination import check_destination
-from zoo.report.document import Report, Settings
-from zoo.report.observing import observe
-from zoo.report.pictures import Album
-from zoo.report.problems import Problems
-from zoo.report.segments import Segment, merge
-from zoo.report.smoothing import WINDOW, smooth
-
-__all__ = ["Report", "make_report"]
+from zoo.recipe import Search
+from zoo.report import folder, formats, totals
+from zoo.report.contents import Contents, Settings
+from zoo.report.pictures import Album, thumbnail
+from zoo.report.segments import merge
+from zoo.report.smoothing import WINDOW, Frame, smooth, usable_window
+from zoo.report.wording import clock
+from zoo.video.feeds import feed_fingerprint, open_feed
+from zoo.video.fingerprints import fingerprint
+from zoo.video.frames import Footage, open_footage
+from zoo.video.reader import Truncated
 
 BATCH_SIZE = 16
 """Small, since a batch holds whole frames."""
+BORDER_EXAMPLES = 12
+NAMED_ERRORS = 10
 UNGUARDED = "This model cannot tell a picture that is not surgery, and may describe or show one."
 FLATTERED = (
     "This model was calibrated on videos that it had been trained on, so it is right less often "
     "than its figures say."
 )
+Timed = Iterable[tuple[float, Input | None]]
+"""Each frame after its time in seconds. None where a video is damaged."""
 
 
-def _check(name: str, value: float | None, low: float, high: float = math.inf) -> None:
-    if value is not None and not (math.isfinite(value) and low <= value <= high):
-        allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise ZooError(f"--{name} must be {allowed}, not {value:g}.")
+@dataclass(frozen=True)
+class Report(Contents):
+    """What `model.report` and `read_report` return."""
+
+    def save(self, out: str | os.PathLike[str], *, embed_frames: bool = False) -> None:
+        """Write the files. Only an unedited report of the same recording gives way to them."""
+        with folder.staging(Path(out), self.fingerprint) as staged:
+            folder.write(self, staged, embed_frames)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what report.json holds."""
+        return formats.document(self)
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """Return the segments of report.json, without their key frames."""
+        return [{k: s[k] for k in s if k != "key_frame"} for s in self.to_json()["segments"]]
+
+    def _repr_html_(self) -> str:
+        return formats.notebook_view(self)
 
 
-def _counted(
-    source: sources.Source, progress: Callable[[int, int | None], None] | None
-) -> sources.Timed:
-    if progress is None:
-        yield from track(source.frames, "Captioning", source.count)
-        return
-    for done, frame in enumerate(source.frames):
-        progress(done, source.count)
-        yield frame
-
-
-def caveats_of(model: LoadedModel) -> tuple[str, ...]:
-    about = model.config.about
-    doubts = {
-        UNGUARDED: model.lacks_familiarity,
-        FLATTERED: model.config.facts and about.calibration_seen,
-    }
-    return (*about.caveats, *filter(doubts.get, doubts))
-
-
-def instruments_of(lexicon: Lexicon | None) -> tuple[str, ...]:
-    return tuple(map(totals.spoken, lexicon.file.instruments if lexicon else ()))
+def read_report(path: str | os.PathLike[str]) -> Report:
+    """Open a report's folder or its report.json, whichever release wrote it."""
+    return Report(**vars(folder.read(Path(path))))
 
 
 @typed
@@ -80,6 +89,7 @@ def make_report(
     min_precision: float | None = None,
     lexicon: str | Path | None = None,
     frames: bool = True,
+    embed_frames: bool = False,
     crop: bool = False,
     batch_size: int = BATCH_SIZE,
     stream: int | None = None,
@@ -90,73 +100,221 @@ def make_report(
     """Report on a video, a folder or any iterable of inputs, and write the files to `out`.
 
     The options are those of `zoo report`. `progress` is told the frames read and their number.
-    Other keywords are the search's, such as `beam`.
+    Other keywords are the search's, such as `beam`. If the source raises, the frames that it gave
+    are reported and written first, and its error holds that report as `.report`.
     """
-    _check("every", every, limits.FRAME_INTERVAL)
-    _check("fps", fps, 0.001, 1000)
-    _check("window", window, 0, 120)
-    _check("min-confidence", min_confidence, 0, 1)
-    _check("batch-size", batch_size, 1)
+    check_range("every", every, limits.FRAME_INTERVAL)
+    check_range("fps", fps, 0.001, 1000)
+    check_range("window", window, 0, 120)
+    check_range("min-confidence", min_confidence, 0, 1)
+    check_range("batch-size", batch_size, 1)
     about, options = model.config.about, model.search(**search)
-    thresholds = model.thresholds(min_precision, min_confidence)
-    speaker = thresholds.speaker
     if crop and model.feature.track != "image":
         raise ZooError(f"{about.name} reads boxes, which --crop would misplace. Leave it out.")
-    if out is not None:
-        check_destination(Path(out))
-    lexicon = lexicon or about.lexicon
+    if embed_frames and not frames:
+        raise ZooError("--no-frames leaves nothing for --embed-frames to embed. Choose one.")
+    thresholds = model.thresholds(min_precision, min_confidence)
+    speaker, lexicon = thresholds.speaker, lexicon or about.lexicon
     reader = speaker.lexicon if speaker else load_lexicon(lexicon) if lexicon else None
 
-    problems, album, segments = Problems(), Album(), []
+    # 1. Frames. Nothing is read yet: each passes through all the steps, and is then let go.
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        chosen = {"fps": fps, "numbered": numbered, "stream": stream, "chapters": chapters}
-        found = sources.stored(path, model.feature, problems, every, crop, **chosen)
-        empty = f"{path}: no frame could be decoded. Copy or export the video again."
+        path, suffixes = Path(source).expanduser(), model.feature.suffixes
+        footage = open_footage(path, suffixes, every, fps, numbered, stream, chapters)
+        identity, taken = fingerprint(footage.files), UntilError(_readable(footage, model.feature))
+        timed: Timed = taken
+        examples: Timed = ()
+        if crop:
+            apart = footage.step * ((footage.count or 0) // BORDER_EXAMPLES + 1)
+            examples = open_footage(path, suffixes, apart, fps, numbered, stream, chapters).frames
+    elif numbered:
+        raise ZooError("numbered=True is for a folder. Frames are taken in order, fps to a second.")
     else:
-        found, empty = sources.given(source, every, fps, numbered, crop), "No frames were given."
-    timed = _counted(found, progress)
-    seen = observe(model, timed, options, thresholds, batch_size, found.borders, frames)
-    threshold = speaker.threshold if speaker else None
-    verdicts = smooth(problems.of_frames(seen), window, found.step, threshold)
-    for segment, picture in merge(verdicts, found.step, found.duration, speaker):
-        segments.append(segment)
-        album.append(picture)
-    if not segments:
-        raise ZooError(empty)
+        footage = open_feed(source, every, fps)
+        identity, taken = feed_fingerprint(source), UntilError(footage.frames)
+        examples = list(islice(rest := iter(taken), BORDER_EXAMPLES * crop))
+        timed = chain(examples, rest)
+    identity = identity or uuid.uuid4().hex
 
-    read = cache(reader.read) if reader else lambda _: frozenset[Fact]()
+    with nullcontext() if out is None else folder.staging(Path(out), identity) as staged:
+        # 2. Captions.
+        borders, unreadable = Borders(_pictures(examples)) if crop else None, _Unreadable()
+        timed = _counted(timed, footage.count, progress)
+        captioned = caption_frames(model, timed, options, thresholds, batch_size, borders, frames)
 
-    def facts(segment: Segment) -> Iterator[Fact | StatedFact]:
-        return iter(segment.facts or read(segment.text))
+        # 3. Segments.
+        window = usable_window(window, footage.step)
+        claims = smooth(unreadable.among(captioned), window, footage.step, speaker)
+        segments, album = [], Album()
+        for segment, picture in merge(claims, footage.step, footage.duration, speaker):
+            segments.append(segment)
+            album.append(picture)
+        if not segments:
+            empty = ZooError(f"{source}: no frame could be decoded. Copy or export it again.")
+            raise taken.error or (empty if footage.files else ZooError("No frames were given."))
 
-    report = Report(
-        source=found.name,
-        model=about.name,
-        settings=Settings(
-            found.step,
-            window,
-            thresholds.min_confidence,
-            options.describe(),
-            Path(lexicon).stem if lexicon else None,
-            speaker.min_precision if speaker else None,
-            threshold,
-            frames,
-            crop,
-        ),
-        segments=segments,
-        instruments=totals.time_by(segments, lambda s: totals.instruments(facts(s))),
-        actions=totals.time_by(segments, lambda s: totals.actions(facts(s))),
-        caveats=caveats_of(model),
-        warnings=problems.warnings,
-        truncated=problems.truncated,
-        pictures=album,
-        videos=found.videos,
-        fingerprint=found.fingerprint,
-        assumed_times=found.assumed_times,
-        measured_precision=speaker.measured if speaker else None,
-        known_instruments=instruments_of(reader),
-    )
-    if out is not None:
-        report.save(out)
+        # 4. What the report holds.
+        instruments, actions = totals.of_facts(segments, reader)
+        warnings, details = _warnings(footage, unreadable, taken.error, segments[-1].end)
+        names = [file.name for file in footage.files] or ["frames"]
+        report = Report(
+            fingerprint=identity,
+            model=about.name,
+            settings=Settings(
+                every=footage.step,
+                window=window,
+                min_confidence=thresholds.min_confidence,
+                decoding=options.describe(),
+                lexicon=Path(lexicon).stem if lexicon else None,
+                min_precision=speaker.min_precision if speaker else None,
+                min_probability=speaker.threshold if speaker else None,
+                frames=frames,
+                crop=crop,
+                fps=fps,
+                numbered=numbered,
+            ),
+            segments=segments,
+            instruments=instruments,
+            actions=actions,
+            caveats=caveats_of(model),
+            warnings=warnings,
+            truncated=taken.error is not None,
+            videos=[
+                (fingerprint([file]) or "", start)
+                for file, start in zip(footage.files, footage.starts, strict=False)
+            ],
+            measured_precision=speaker.measured if speaker else None,
+            known_instruments=instruments_of(reader),
+            source=names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}",
+            details=details,
+            pictures=album,
+        )
+
+        # 5. Files.
+        if staged:
+            folder.write(report, staged, embed_frames)
+
+    if taken.error and not isinstance(taken.error, Truncated):
+        vars(taken.error)["report"] = report
+        taken.error.add_note(f"The {report.frames} frames before this error are in its `.report`.")
+        raise taken.error
     return report
+
+
+def caption_frames(
+    model: LoadedModel,
+    frames: Timed,
+    search: Search,
+    thresholds: Thresholds,
+    batch_size: int = BATCH_SIZE,
+    borders: Borders | None = None,
+    pictures: bool = False,
+) -> Iterator[Frame]:
+    """Yield each frame with its caption. Blank and unreadable ones never reach the network."""
+
+    def read(timed: tuple[float, Input | None]) -> tuple[float, Item | None, Frame]:
+        time, source = timed
+        if source is None:
+            return time, None, Frame(time, None)
+        try:
+            sample = as_sample(source)
+            if borders and sample.image is not None:
+                whole = open_image(sample.image)
+                sample = replace(sample, image=whole.crop(borders.crop(whole.size)), graph=None)
+            with decoded_once():
+                item = model.read(sample)
+                picture = thumbnail(item.sample) if pictures else None
+        except ZooError as error:
+            return time, None, Frame(time, None, error=str(error))
+        file = fingerprint([Path(source)]) if isinstance(source, str | os.PathLike) else None
+        if item.blank:
+            return time, None, Frame(time, judge(Answer([]), thresholds, blank=True), file=file)
+        return time, item, Frame(time, None, picture, file)
+
+    answered = model.follow(ahead(read, frames), search, batch_size, thresholds=thresholds)
+    return (replace(frame, caption=caption) if caption else frame for frame, caption in answered)
+
+
+def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
+    if value is not None and not (math.isfinite(value) and low <= value <= high):
+        allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ZooError(f"--{name} must be {allowed}, not {value:g}.")
+
+
+def caveats_of(model: LoadedModel) -> tuple[str, ...]:
+    about = model.config.about
+    doubts = {
+        UNGUARDED: model.lacks_familiarity,
+        FLATTERED: model.config.facts and about.calibration_seen,
+    }
+    return (*about.caveats, *filter(doubts.get, doubts))
+
+
+def instruments_of(lexicon: Lexicon | None) -> tuple[str, ...]:
+    return tuple(map(totals.spoken, lexicon.file.instruments if lexicon else ()))
+
+
+def _readable(footage: Footage, feature: Feature) -> Timed:
+    """A model that refuses one frame of a video refuses all, so stop at the first."""
+    for time, frame in footage.frames:
+        if isinstance(frame, Image):
+            feature.check(Sample(str(footage.files[0]), image=frame))
+        yield time, frame
+
+
+def _pictures(frames: Timed) -> Iterator[Image]:
+    """Faults are passed over here, and named by the report's own pass."""
+    with suppress(Truncated):
+        for _, frame in frames:
+            with suppress(ZooError):
+                if frame is not None and (image := as_sample(frame).image) is not None:
+                    yield open_image(image)
+
+
+def _counted(
+    frames: Timed, count: int | None, progress: Callable[[int, int | None], None] | None
+) -> Timed:
+    for done, frame in enumerate(frames if progress else track(frames, "Captioning", count)):
+        if progress:
+            progress(done, count)
+        yield frame
+
+
+class _Unreadable:
+    """Counts the frames that could not be read, and keeps the first few reasons."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.errors: list[str] = []
+
+    def among(self, frames: Iterable[Frame]) -> Iterator[Frame]:
+        seen = 0
+        for frame in frames:
+            seen += 1
+            if frame.error:
+                self.count += 1
+                self.errors += [frame.error] * (self.count <= NAMED_ERRORS)
+            yield frame
+        if seen and self.count == seen:
+            raise ZooError(f"None of the {seen} frames could be read. The first:\n{self.errors[0]}")
+
+
+def _warnings(
+    footage: Footage, unreadable: _Unreadable, error: Exception | None, end: float
+) -> tuple[Sequence[str], Sequence[str]]:
+    """Warn of what went wrong. Return it in words that name no file, and then in full."""
+    details, warnings = footage.warnings(), []
+    for message in details:
+        sentence = message.rpartition(": ")[2]
+        if any(file.name in sentence for file in footage.files):
+            sentence = f"there is a doubt about the recording's files. See {folder.DETAILS}."
+        warnings.append(sentence[0].upper() + sentence[1:])
+    if unreadable.count:
+        warnings.append(f"{unreadable.count} of the frames could not be read.")
+        details = [*details, *unreadable.errors, *warnings[-1:] * (unreadable.count > NAMED_ERRORS)]
+    if error:
+        warnings.insert(0, f"The recording is cut short. This report stops at {clock(end)}.")
+        details = [*details, f"{error} The report covers only what came before."]
+    for message in details:
+        warn(message)
+    return warnings, details

@@ -1,15 +1,18 @@
-"""Merging frames with one verdict into timed segments, which say no more than their key frames."""
+"""Merging frames with one claim into timed segments, which say no more than their key frames."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from PIL.Image import Image
 
 from zoo.data.graph import Box
 from zoo.data.sample import Fact
 from zoo.facts.beliefs import Speaker, StatedFact
-from zoo.report.smoothing import JUDGED, Observation, Status, Verdict, adjacent
+from zoo.model.captions import Status
+from zoo.report.smoothing import JUDGED, Claim, Frame, adjacent
+
+SegmentStatus = Status | Literal["unreadable", "gap"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +29,7 @@ class KeyFrame:
 class Segment:
     start: float
     end: float
-    status: Status
+    status: SegmentStatus
     text: str = ""
     """Its key frame's full sentence. Empty unless the status is `described`."""
     frames: int = 0
@@ -40,112 +43,135 @@ class Segment:
     facts: tuple[StatedFact, ...] = ()
     """Each with the lower of its mean probability here and the key frame's."""
     files: tuple[tuple[float, str], ...] = field(default=(), repr=False)
-    """The time and the name of each of its frames that is a file."""
+    """The time and the fingerprint of each of its frames that is a file."""
 
     @property
     def seconds(self) -> float:
         return self.end - self.start
 
 
-class _Run:
-    """A segment so far. It holds one picture: the frame that best bears out its verdict."""
+class _Stretch(NamedTuple):
+    """Frames in a row with one claim. Only the key frame, which best bears it out, is whole."""
 
-    def __init__(self, first: Verdict, speaker: Speaker | None) -> None:
-        self.status, self.text, self.facts = first.status, first.text, first.facts
-        self.speaker, self.key = speaker, first.frame
-        self.start = self.last = first.frame.time
-        self.sentences = Counter([first.frame.text])
-        self.confidence = first.frame.confidence or 0.0
-        self.beliefs = {fact: first.frame.beliefs.get(fact, 0.0) for fact in first.facts}
-        self.files = [(round(self.start, 3), first.frame.file)] if first.frame.file else []
+    claim: Claim
+    frames: list[Frame]
+    key: Frame
 
     @property
-    def frames(self) -> int:
-        return self.sentences.total()
-
-    def _rank(self, frame: Observation) -> tuple[float, ...]:
-        if self.speaker and self.facts:
-            chances = [frame.beliefs.get(fact, 0.0) for fact in self.facts]
-            return sum(chance >= self.speaker.threshold for chance in chances), min(chances)
-        return frame.status == self.status, frame.text == self.text, frame.confidence or 0.0
-
-    def extend(self, later: "_Run") -> None:
-        self.key, self.last = max(self.key, later.key, key=self._rank), later.last
-        self.sentences.update(later.sentences)
-        self.confidence += later.confidence
-        self.beliefs = {fact: self.beliefs[fact] + later.beliefs[fact] for fact in self.facts}
-        self.files += later.files
-
-    def _chances(self) -> dict[Fact, float]:
-        own = self.key.beliefs
-        return {f: min(self.beliefs[f] / self.frames + 1e-12, own.get(f, 0.0)) for f in self.facts}
-
-    def checked(self) -> "_Run":
-        """Withdraw what the neighbours voted for, and its own frames do not bear out."""
-        if self.status != "described":
-            return self
-        if self.speaker:
-            least = self.speaker.threshold
-            self.facts = frozenset(f for f, chance in self._chances().items() if chance >= least)
-        else:
-            self.text = self.key.text if self.key.status == "described" else ""
-        self.status = "described" if self.facts or self.text else "uncertain"
-        return self
-
-    def close(self, end: float) -> tuple[Segment, Image | None]:
-        key, speaker, described = self.key, self.speaker, self.status == "described"
-        facts = speaker.facts(self._chances()) if speaker else ()
-        own = speaker.facts({fact: key.beliefs[fact] for fact in self.facts}) if speaker else ()
-        shown = KeyFrame(round(key.time, 3), tuple(key.objects), key.confidence, own)
-        segment = Segment(
-            round(self.start, 3),
-            round(end, 3),
-            self.status,
-            key.text if described else "",
-            self.frames,
-            None if key.confidence is None else self.confidence / self.frames,
-            self.sentences[key.text] / self.frames if described else None,
-            shown if self.status in (*JUDGED, "blank") else None,
-            speaker.words(facts) if speaker else self.text,
-            facts,
-            tuple(self.files),
-        )
-        return segment, key.picture if self.status in JUDGED else None
-
-
-def _joined(runs: Iterable[_Run], step: float) -> Iterator[_Run]:
-    current: _Run | None = None
-    for run in runs:
-        if (
-            current
-            and adjacent(current.last, run.start, step)
-            and (current.status, current.text, current.facts) == (run.status, run.text, run.facts)
-        ):
-            current.extend(run)
-            continue
-        if current:
-            yield current
-        current = run
-    if current:
-        yield current
+    def status(self) -> SegmentStatus:
+        if self.key.status not in JUDGED:
+            return self.key.status
+        return "described" if self.claim else "uncertain"
 
 
 def merge(
-    verdicts: Iterable[Verdict],
+    claims: Iterable[tuple[Frame, Claim]],
     step: float,
     duration: float | None = None,
     speaker: Speaker | None = None,
 ) -> Iterator[tuple[Segment, Image | None]]:
     """Yield segments that tile the time, each with its key frame. Missing frames make a `gap`."""
-    voted = _joined((_Run(verdict, speaker) for verdict in verdicts), step)
-    before: _Run | None = None
-    for run in _joined(map(_Run.checked, voted), step):
-        if before and adjacent(before.last, run.start, step):
-            yield before.close(run.start)
-        elif before:
-            yield before.close(before.last + step)
-            yield Segment(round(before.last + step, 3), round(run.start, 3), "gap"), None
-        before = run
+    each = (_Stretch(claim, [_lightened(frame, claim)], frame) for frame, claim in claims)
+    checked = (_borne_out(stretch, speaker) for stretch in _joined(each, step, speaker))
+    before: _Stretch | None = None
+    for stretch in _joined(checked, step, speaker):
+        if before:
+            last, start = before.frames[-1].time, stretch.frames[0].time
+            end = start if adjacent(last, start, step) else last + step
+            yield _segment(before, end, speaker)
+            if end < start:
+                yield Segment(round(end, 3), round(start, 3), "gap"), None
+        before = stretch
     if before:
-        end = before.last + step
-        yield before.close(duration if duration and before.last < duration < end else end)
+        last = before.frames[-1].time
+        end = duration if duration and last < duration < last + step else last + step
+        yield _segment(before, end, speaker)
+
+
+def _facts(claim: Claim) -> frozenset[Fact]:
+    return claim if isinstance(claim, frozenset) else frozenset()
+
+
+def _lightened(frame: Frame, claim: Claim) -> Frame:
+    """Keep only what a segment's averages need, since a segment may last an hour."""
+    beliefs = {fact: frame.beliefs.get(fact, 0.0) for fact in _facts(claim)}
+    caption = frame.caption and replace(frame.caption, objects=(), facts=(), beliefs=beliefs)
+    return Frame(frame.time, caption, file=frame.file)
+
+
+def _better_key(stretch: _Stretch, other: Frame, speaker: Speaker | None) -> Frame:
+    def rank(frame: Frame) -> tuple[float, ...]:
+        if speaker and stretch.claim:
+            chances = [frame.beliefs.get(fact, 0.0) for fact in _facts(stretch.claim)]
+            return sum(chance >= speaker.threshold for chance in chances), min(chances)
+        if frame.caption is None:
+            return ()
+        agrees = frame.caption.guess == (stretch.claim or "")
+        return frame.status == stretch.status, agrees, frame.caption.confidence
+
+    return max(stretch.key, other, key=rank)
+
+
+def _joined(
+    stretches: Iterable[_Stretch], step: float, speaker: Speaker | None
+) -> Iterator[_Stretch]:
+    current: _Stretch | None = None
+    for later in stretches:
+        if (
+            current
+            and adjacent(current.frames[-1].time, later.frames[0].time, step)
+            and (current.status, current.claim) == (later.status, later.claim)
+        ):
+            current.frames.extend(later.frames)
+            current = current._replace(key=_better_key(current, later.key, speaker))
+            continue
+        if current:
+            yield current
+        current = later
+    if current:
+        yield current
+
+
+def _chances(stretch: _Stretch) -> dict[Fact, float]:
+    """Give each fact the lower of its mean probability and the key frame's."""
+    frames, own = stretch.frames, stretch.key.beliefs
+    sums = {fact: sum(frame.beliefs[fact] for frame in frames) for fact in _facts(stretch.claim)}
+    return {fact: min(sums[fact] / len(frames) + 1e-12, own.get(fact, 0.0)) for fact in sums}
+
+
+def _borne_out(stretch: _Stretch, speaker: Speaker | None) -> _Stretch:
+    """Withdraw what the neighbours voted for, and its own frames do not bear out."""
+    if not (stretch.claim and stretch.key.caption):
+        return stretch
+    if speaker is None:
+        return stretch._replace(claim=stretch.key.caption.text)
+    kept = (fact for fact, chance in _chances(stretch).items() if chance >= speaker.threshold)
+    return stretch._replace(claim=frozenset(kept))
+
+
+def _segment(
+    stretch: _Stretch, end: float, speaker: Speaker | None
+) -> tuple[Segment, Image | None]:
+    claim, frames, key = stretch
+    files = tuple((round(frame.time, 3), frame.file) for frame in frames if frame.file)
+    segment = Segment(
+        round(frames[0].time, 3), round(end, 3), stretch.status, frames=len(frames), files=files
+    )
+    if key.status == "blank":
+        return replace(segment, key_frame=KeyFrame(round(key.time, 3), ())), None
+    if key.caption is None or key.status not in JUDGED:
+        return segment, None
+    captions, guess = [frame.caption for frame in frames if frame.caption], key.caption.guess
+    facts = speaker.facts(_chances(stretch)) if speaker else ()
+    own = speaker.facts({fact: key.beliefs[fact] for fact in _facts(claim)}) if speaker else ()
+    return replace(
+        segment,
+        text=guess if claim else "",
+        confidence=sum(caption.confidence for caption in captions) / len(frames),
+        agreement=sum(c.guess == guess for c in captions) / len(frames) if claim else None,
+        key_frame=KeyFrame(
+            round(key.time, 3), tuple(key.caption.objects), key.caption.confidence, own
+        ),
+        supported=speaker.words(facts) if speaker else str(claim),
+        facts=facts,
+    ), key.picture

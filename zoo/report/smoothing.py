@@ -1,8 +1,8 @@
-"""What a report says of each frame, in the light of its neighbours."""
+"""What a report claims at each frame's time, in the light of the neighbouring frames."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from statistics import median
@@ -10,42 +10,57 @@ from typing import Literal
 
 from PIL.Image import Image
 
-from zoo.data.graph import Box
 from zoo.data.sample import Fact
-from zoo.facts.beliefs import Beliefs
+from zoo.facts.beliefs import Beliefs, Speaker
+from zoo.model.captions import Caption, Status
 from zoo.text import words
 
-Status = Literal["described", "uncertain", "unfamiliar", "blank", "unreadable", "gap"]
 JUDGED = ("described", "uncertain")
 """Only frames of these statuses vote, or are voted on."""
 WINDOW = 7.0
+Claim = str | frozenset[Fact]
+"""A sentence, or a calibrated model's facts with all that they imply. Empty if nothing is said."""
 
 
 @dataclass(frozen=True, slots=True)
-class Observation:
-    """What the model made of one frame, on its own."""
+class Frame:
+    """A caption at its time in a recording."""
 
     time: float
-    status: Status
-    text: str = ""
-    """The sentence, even if uncertain. For an unreadable frame, the error."""
-    confidence: float | None = None
-    objects: Sequence[tuple[str, Box]] = ()
+    caption: Caption | None
+    """None if the frame could not be read."""
     picture: Image | None = None
-    beliefs: Beliefs = field(default_factory=dict)
-    file: str = ""
-    """The name of its picture's file, if it has one."""
+    file: str | None = None
+    """The fingerprint of the frame's own file, if it has one."""
+    error: str = ""
+
+    @property
+    def status(self) -> Status | Literal["unreadable"]:
+        return self.caption.status if self.caption else "unreadable"
+
+    @property
+    def beliefs(self) -> Beliefs:
+        return (self.caption and self.caption.beliefs) or {}
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
-    """What the report says of one frame: a sentence, or for a calibrated model its facts."""
+def smooth(
+    frames: Iterable[Frame], window: float, step: float, speaker: Speaker | None = None
+) -> Iterator[tuple[Frame, Claim]]:
+    """Yield each frame with the claim of the frames within half of `window` seconds of it.
 
-    frame: Observation
-    status: Status
-    text: str = ""
-    facts: frozenset[Fact] = frozenset()
-    """With each fact comes every shorter one that it implies."""
+    With the `speaker` of a calibrated model, facts are smoothed and not sentences. No vote
+    crosses a gap, or a frame that is blank, unfamiliar or unreadable.
+    """
+    windows = _windows(frames, window, step)
+    if speaker is None:
+        return ((frame, _sentence(frame, near)) for frame, near in windows)
+    voted = ((frame, _facts(near, speaker.threshold)) for frame, near in windows)
+    return _steadied(voted, window / 2, step)
+
+
+def usable_window(window: float, step: float) -> float:
+    """A window that reaches no other frame smooths nothing, so it counts as none."""
+    return window if window / 2 + 1e-6 >= step else 0.0
 
 
 def adjacent(earlier: float, later: float, step: float) -> bool:
@@ -63,41 +78,40 @@ def similarity(a: str, b: str) -> float:
     return len(_bigrams(a) & _bigrams(b)) / len(_bigrams(a) | _bigrams(b))
 
 
-def _by_sentence(frame: Observation, near: Sequence[Observation]) -> Verdict:
+def _sentence(frame: Frame, near: Sequence[Frame]) -> str:
     """Return argmax_s sum_j confidence_j * similarity(s, s_j) over the confident neighbours."""
-    sure = [other for other in near if other.status == "described"]
+    sure = [other.caption for other in near if other.caption and other.caption.text]
+    own = frame.caption.guess if frame.caption else ""
     # The frame itself breaks ties, here and below.
     if 2 * len(sure) + (frame.status == "described") <= len(near):
-        return Verdict(frame, "uncertain")
+        return ""
     votes: dict[str, float] = defaultdict(float)
-    for other in sure:
-        votes[other.text] += other.confidence or 0.0
+    for caption in sure:
+        votes[caption.text] += caption.confidence
 
     def support(text: str) -> tuple[float, bool]:
         total = sum(weight * similarity(text, other) for other, weight in votes.items())
-        return round(total, 9), text == frame.text
+        return round(total, 9), text == own
 
-    return Verdict(frame, "described", max(votes, key=support))
+    return max(votes, key=support)
 
 
-def _by_facts(frame: Observation, near: Sequence[Observation], threshold: float) -> Verdict:
+def _facts(near: Sequence[Frame], threshold: float) -> frozenset[Fact]:
     """Keep the facts whose median probability is enough. A mean would wear away their ends."""
-    raised = {fact for other in near for fact, p in other.beliefs.items() if p >= threshold}
-    facts = frozenset(
-        fact for fact in raised if median(o.beliefs.get(fact, 0.0) for o in near) >= threshold
-    )
-    return Verdict(frame, "described" if facts else "uncertain", facts=facts)
+    beliefs = [frame.beliefs for frame in near]
+    raised = {fact for each in beliefs for fact, chance in each.items() if chance >= threshold}
+    return frozenset(f for f in raised if median(b.get(f, 0.0) for b in beliefs) >= threshold)
 
 
 def _windows(
-    frames: Iterable[Observation], window: float, step: float
-) -> Iterator[tuple[Observation, Sequence[Observation]]]:
+    frames: Iterable[Frame], window: float, step: float
+) -> Iterator[tuple[Frame, Sequence[Frame]]]:
     """Yield each frame with those that vote on it, if any do. One window is held in memory."""
     reach = window / 2 + 1e-6
-    held: deque[Observation] = deque()
-    waiting: deque[Observation] = deque()
+    held: deque[Frame] = deque()
+    waiting: deque[Frame] = deque()
 
-    def release(before: float) -> Iterator[tuple[Observation, Sequence[Observation]]]:
+    def release(before: float) -> Iterator[tuple[Frame, Sequence[Frame]]]:
         while waiting and waiting[0].time + reach < before:
             frame = waiting.popleft()
             while held[0].time < frame.time - reach:
@@ -117,54 +131,37 @@ def _windows(
     yield from release(float("inf"))
 
 
-def _steadied(verdicts: Iterable[Verdict], hold: float, step: float) -> Iterator[Verdict]:
+def _steadied(
+    claims: Iterable[tuple[Frame, frozenset[Fact]]], hold: float, step: float
+) -> Iterator[tuple[Frame, Claim]]:
     """Change what is stated only when it has been otherwise for `hold` seconds.
 
     Facts begin and end a moment apart, and each such moment would be a segment of its own.
     """
-    pending: list[Verdict] = []
+    pending: list[tuple[Frame, frozenset[Fact]]] = []
     stated: frozenset[Fact] | None = None
     last = 0.0
 
     def commonest() -> frozenset[Fact]:
-        return Counter(verdict.facts for verdict in reversed(pending)).most_common(1)[0][0]
+        return Counter(facts for _, facts in reversed(pending)).most_common(1)[0][0]
 
-    def release() -> Iterator[Verdict]:
+    def release() -> Iterator[tuple[Frame, Claim]]:
         facts = commonest() if stated is None and pending else stated or frozenset()
-        for verdict in pending:
-            yield replace(verdict, status="described" if facts else "uncertain", facts=facts)
+        yield from ((frame, facts) for frame, _ in pending)
         pending.clear()
 
-    for verdict in verdicts:
-        if verdict.status not in JUDGED or not adjacent(last, verdict.frame.time, step):
+    for frame, facts in claims:
+        if frame.status not in JUDGED or not adjacent(last, frame.time, step):
             yield from release()
             stated = None
-        last = verdict.frame.time
-        if verdict.status not in JUDGED:
-            yield verdict
+        last = frame.time
+        if frame.status not in JUDGED:
+            yield frame, facts
             continue
-        pending.append(verdict)
-        if verdict.facts != stated:
+        pending.append((frame, facts))
+        if facts != stated:
             if len(pending) * step < hold:
                 continue
             stated = commonest()
         yield from release()
     yield from release()
-
-
-def smooth(
-    frames: Iterable[Observation], window: float, step: float, threshold: float | None = None
-) -> Iterator[Verdict]:
-    """Yield a verdict for each frame, from the frames within half of `window` seconds of it.
-
-    With the `threshold` of a calibrated model, facts are smoothed and not sentences. No vote
-    crosses a gap, or a frame that is blank, unfamiliar or unreadable.
-    """
-
-    def decide(frame: Observation, near: Sequence[Observation]) -> Verdict:
-        if not near:
-            return Verdict(frame, frame.status)
-        return _by_sentence(frame, near) if threshold is None else _by_facts(frame, near, threshold)
-
-    verdicts = (decide(*pair) for pair in _windows(frames, window, step))
-    return verdicts if threshold is None else _steadied(verdicts, window / 2, step)

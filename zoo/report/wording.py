@@ -3,12 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from zoo.facts.beliefs import StatedFact
 from zoo.report.segments import Segment
-from zoo.report.totals import spoken
 
 NOTICE = "Machine-written by surgical-zoo. Not for clinical use."
-ASSUMED_TIMES = "Times are assumed: the frames came with none, so each counts as one second."
 STATUSES = {
     "described": "Described",
     "uncertain": "Uncertain",
@@ -28,12 +25,6 @@ REASONS = {
 
 def said(segment: Segment) -> str:
     return segment.supported or REASONS[segment.status]
-
-
-def brief(fact: StatedFact) -> str:
-    """Name a fact as the totals do: `hook`, or `hook: dissect cystic duct`."""
-    doing = f": {fact.verb} {fact.target or ''}".rstrip() if fact.verb else ""
-    return spoken(fact.instrument + doing)
 
 
 def chance(probability: float) -> str:

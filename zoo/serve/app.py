@@ -27,7 +27,7 @@ GONE = (
 GRAPH = graph.parse_graph(json.loads(scene.EXAMPLE), "The example")
 EMBEDDED = "report-with-pictures.html"
 # The reports' filters, macros and style sheet make the two pages look alike.
-TEMPLATES = rendering._environment("html").overlay(
+TEMPLATES = rendering.environment("html").overlay(
     loader=jinja2.ChoiceLoader([jinja2.PackageLoader(p) for p in ("zoo.serve", "zoo.report")])
 )
 

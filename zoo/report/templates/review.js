@@ -1,143 +1,206 @@
-// Checking a moment: playing the reader's own copy of the video, and correcting lines.
-const player = one("#player"), video = one("video"), picker = one("#video-file");
-// A recorder may have split the operation over several files, each with its own clock.
-const recorded = JSON.parse(document.body.dataset.videos);
-const parts = (recorded.length ? recorded : [["", 0]]).map(([name, start], place) => (
-  { name, start, end: recorded[place + 1]?.[1] ?? Infinity }
+// Correcting lines. A review is of the recording, and not of one report's segments, so it outlives
+// them. `rows` are what a person confirmed: a span and its caption, or for a folder one frame and
+// its file's fingerprint. `drafts` are what is still being typed, by the start of its segment.
+const VERSION = 1, STORE = `zoo-review-${VERSION} ${document.body.dataset.review}`;
+const { group } = document.body.dataset, every = Number(document.body.dataset.every);
+const bar = one("#corrections"), byFile = segments.some(({ dataset }) => dataset.files);
+let review = { rows: [], drafts: {}, unsaved: false }, stored = true;
+
+const spanOf = ({ dataset }) => ({ start: Number(dataset.start), end: Number(dataset.end) });
+const filesOf = ({ dataset }) => JSON.parse(dataset.files ?? "[]");
+const overlap = (a, b) => a.start < b.end - 1e-3 && b.start < a.end - 1e-3;
+const frameRow = (start, fingerprint) => ({ start, end: start + Math.min(every, 0.01), fingerprint });
+const without = (rows, span) => rows.flatMap((row) => (
+  overlap(row, span) ? [{ ...row, end: span.start }, { ...row, start: span.end }].filter((rest) => rest.end - rest.start > 1e-3) : [row]
 ));
-let wanted = null, playing = null;
 
-function complain(message) {
-  player.hidden = false;
-  one(".warning", player).textContent = message;
-  one(".warning", player).hidden = !message;
-}
-
-function play(time, ask = true) {
-  const part = parts.find(({ end }) => time < end);
-  wanted = time;
-  if (!part.file) return ask ? picker.click() : complain(`This moment is in ${part.name}. Choose that file too.`);
-  if (part !== playing) {
-    URL.revokeObjectURL(video.src);
-    video.src = URL.createObjectURL(part.file);
-    playing = part;
+function load() {
+  try {
+    if (stored) review = JSON.parse(localStorage.getItem(STORE)) ?? review;
+  } catch {
+    stored = false;
   }
-  const other = part.name && part.name !== part.file.name;
-  complain(other ? `This is ${part.file.name}, but the report is of ${part.name}.` : "");
-  video.currentTime = time - part.start;
-  video.play().catch(() => {}); // The error event tells the reader.
 }
 
-if (picker) {
-  one("#choose").onclick = () => {
-    wanted = Number((current ?? segments[0]).dataset.start);
-    picker.click();
-  };
-  picker.onchange = () => {
-    const stem = (name) => name.replace(/\.\w+$/, ""), time = wanted ?? first;
-    for (const file of picker.files) {
-      const part = parts.find(({ name }) => stem(name) === stem(file.name));
-      (part ?? parts.find(({ end }) => time < end)).file = file;
+// Another tab may have changed the review, so each change starts from what is stored.
+function change(edit) {
+  load();
+  edit();
+  try {
+    localStorage.setItem(STORE, JSON.stringify(review));
+    stored = true;
+  } catch {
+    stored = false;
+  }
+}
+
+function showReview() {
+  let count = 0;
+  for (const segment of segments) {
+    const span = spanOf(segment), own = review.rows.filter((row) => overlap(row, span));
+    for (const line of all(".correction", segment)) line.remove();
+    for (const caption of new Set(own.map((row) => row.caption))) {
+      const line = document.createElement("p"), rows = own.filter((row) => row.caption === caption);
+      line.className = caption === one(".sentence", segment).textContent ? "correction same" : "correction";
+      line.textContent = caption;
+      // A line kept on an earlier report of this recording may cover only a part of the segment.
+      const whole = byFile ? rows.length >= filesOf(segment).length : !rows.reduce(without, [span]).length;
+      if (!whole) line.dataset.part = `${clock(Math.max(rows[0].start, span.start))} to ${clock(Math.min(rows.at(-1).end, span.end))} only`;
+      one(".words", segment).insertBefore(line, one(".editor", segment));
+      count += 1;
     }
-    picker.value = "";
-    playing = null;
-    play(time, false);
-  };
-  for (const button of all(".play")) {
-    button.onclick = () => play(Number(button.closest(".segment").dataset.start));
   }
-}
-video.onerror = () => {
-  playing.file = null;
-  complain("This browser cannot play that file. Choose a copy in MP4 (H.264), or open the video with report.vtt in a player such as VLC.");
-};
-video.onended = () => playing.end < Infinity && play(playing.end, false);
-video.ontimeupdate = () => {
-  const time = (playing?.start ?? 0) + video.currentTime + 0.001;
-  const segment = segments.find(({ dataset }) => dataset.start <= time && time < dataset.end);
-  one(".sentence", player).textContent = segment ? one(".sentence", segment).textContent : "";
-  if (segment) mark(segment);
-  showTime(time);
-};
-one("button", player).onclick = () => {
-  video.pause();
-  player.hidden = true;
-  current?.focus({ preventScroll: true });
-};
-
-const corrected = () => segments.filter((segment) => one(".correction", segment));
-let unsaved = false;
-
-function setCorrection(segment, text) {
-  const before = one(".correction", segment);
-  unsaved ||= text !== (before?.textContent ?? "");
-  before?.remove();
-  if (text) {
-    const line = one(".words", segment).appendChild(document.createElement("p"));
-    line.className = text === one(".sentence", segment).textContent ? "correction same" : "correction";
-    line.textContent = text;
-  }
-  showCorrections();
+  const open = all(".editor").length;
+  bar.hidden = !(review.rows.length || review.unsaved) && one(".warning", bar).hidden;
+  one("button", bar).disabled = !(review.rows.length || review.unsaved);
+  one(".first", bar).textContent = `${plural(count, "line")} reviewed${review.unsaved ? ", not saved" : ""}${open ? `; ${open} not yet kept` : ""}`;
+  showLine();
 }
 
-function showCorrections() {
-  const count = corrected().length;
-  one("#corrections").hidden = !count;
-  one("#corrections .first").textContent = `${plural(count, "line")} reviewed${unsaved ? ", not saved" : ""}`;
+function keep(segment, caption) {
+  const span = spanOf(segment), rows = byFile ? filesOf(segment).map((file) => frameRow(...file)) : [span];
+  review.rows = without(review.rows, span);
+  if (caption) review.rows.push(...rows.map((row) => ({ ...row, caption, unsaved: true })));
+  review.rows.sort((a, b) => a.start - b.start);
+  review.unsaved = true;
 }
 
-function edit(segment) {
-  if (one(".editor", segment)) return one("textarea", segment).focus();
+function openEditor(segment, draft = segment.dataset.start) {
   const editor = one("#editor").content.firstElementChild.cloneNode(true), box = one("textarea", editor);
-  const line = one(".correction", segment) ?? (segment.matches(".is-described") && one(".sentence", segment));
-  const close = (text) => {
+  const kept = one(".correction", segment);
+  const line = kept ?? (segment.matches(".is-described") && one(".sentence", segment));
+  const close = (edit) => {
+    change(() => {
+      delete review.drafts[draft];
+      edit?.();
+    });
     editor.remove();
-    if (text !== undefined) setCorrection(segment, text.trim().replace(/\s+/g, " "));
-    one(".correct", segment).focus();
+    showReview();
+    one(".correct", segment)?.focus();
   };
-  box.value = line ? line.textContent : "";
+  const confirm = () => {
+    const caption = box.value.trim().replace(/\s+/g, " ");
+    close(() => caption && keep(segment, caption));
+  };
+  box.value = review.drafts[draft] ?? (line ? line.textContent : "");
+  box.oninput = () => change(() => (review.drafts[draft] = box.value));
   box.onkeydown = (event) => {
     if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
     event.preventDefault();
-    close(event.key === "Enter" ? box.value : undefined);
+    if (event.key === "Enter") confirm();
+    else close();
   };
-  one(".keep", editor).onclick = () => close(box.value);
-  one(".discard", editor).onclick = () => close("");
+  one(".keep", editor).onclick = confirm;
+  one(".discard", editor).onclick = () => close();
+  one(".remove", editor).hidden = !kept;
+  one(".remove", editor).onclick = () => close(() => keep(segment, ""));
   one(".words", segment).append(editor);
-  box.focus();
 }
-for (const button of all(".correct")) button.onclick = () => edit(button.closest(".segment"));
 
-// The table that `zoo data import` reads: a row for each frame's file, or else for each span.
+for (const button of all(".correct")) {
+  button.onclick = () => {
+    const segment = button.closest(".segment");
+    if (!one(".editor", segment)) openEditor(segment);
+    showReview();
+    one("textarea", segment).focus();
+  };
+}
+
+// The table that `zoo data import` reads. Times are plain seconds, and "fp-" marks a fingerprint
+// as text, so that a spreadsheet saves both as they are.
 function table() {
-  const { group } = document.body.dataset;
-  const byFile = corrected().every((segment) => segment.dataset.files);
-  const rows = corrected().flatMap((segment) => {
-    const { start, end, files } = segment.dataset, caption = one(".correction", segment).textContent;
-    if (byFile) return JSON.parse(files).map(([time, file]) => ({ file, group, time: stamp(time), caption }));
-    return parts.filter((part) => part.start < end && start < part.end).map((part) => ({
-      ...(part.name && { video: part.name }),
-      ...(parts.length > 1 && { group }),
-      start: stamp(Math.max(start - part.start, 0)),
-      end: stamp(Math.min(end, part.end) - part.start),
-      caption,
-    }));
-  });
+  const seconds = (time) => String(Number(time.toFixed(3)));
+  const columns = byFile ? ["fingerprint", "group", "time"] : [...(recorded.length ? ["fingerprint"] : []), "group", "start", "end"];
+  const rows = review.rows.flatMap((row) => (
+    byFile ? [{ ...row, time: seconds(row.start) }] : parts.filter((part) => overlap(part, row)).map((part) => ({
+      ...row,
+      fingerprint: part.fingerprint,
+      start: seconds(Math.max(row.start - part.start, 0)),
+      end: seconds(Math.min(row.end, part.end) - part.start),
+    }))
+  )).map((row) => ({ ...row, format_version: String(VERSION), group, fingerprint: `fp-${row.fingerprint}` }));
+  const header = ["format_version", ...columns, "caption"];
   // After a space, a spreadsheet takes a formula for text. The import strips the space.
   const cell = (text) => `"${text.replace(/^[=+\-@]/, " $&").replaceAll('"', '""')}"`;
-  return [Object.keys(rows[0]), ...rows.map(Object.values)].map((row) => `${row.map(cell)}\r\n`).join("");
+  return [header, ...rows.map((row) => header.map((name) => row[name]))].map((row) => `${row.map(cell)}\r\n`).join("");
 }
 
-one("#corrections button").onclick = () => {
-  for (const keep of all(".editor .keep")) keep.click();
-  if (!corrected().length) return;
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(["\ufeff", table()], { type: "text/csv" }));
-  link.download = "corrections.csv";
-  link.click();
-  unsaved = false;
-  showCorrections();
+one("button", bar).onclick = () => {
+  change(() => {
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(new Blob(["\ufeff", table()], { type: "text/csv" }));
+    link.download = "corrections.csv";
+    link.click();
+    review.unsaved = false;
+    for (const row of review.rows) delete row.unsaved;
+  });
+  complain(bar, "");
+  showReview();
 };
-addEventListener("beforeunload", (event) => {
-  if (unsaved && corrected().length) event.preventDefault();
+
+// Read our table again, also after a spreadsheet has saved it with semicolons and decimal commas.
+function readTable(text) {
+  const mark = text.match(/[,;\t]/)?.[0] ?? ",", lines = [[]];
+  const cells = new RegExp(`(?:"((?:[^"]|"")*)"|([^${mark}\\r\\n]*))(${mark}|\\r\\n?|\\n|$)`, "g");
+  for (const [, quoted, plain, end] of text.matchAll(cells)) {
+    lines.at(-1).push((quoted?.replaceAll('""', '"') ?? plain).trim());
+    if (end !== mark) lines.push([]);
+  }
+  const [header = [], ...body] = lines.filter((line) => line.some(Boolean));
+  if (!header.includes("format_version") || !header.includes("caption")) throw Error("it is not a file that Save corrections wrote");
+  const files = segments.flatMap(filesOf);
+  return body.map((line, place) => {
+    const row = Object.fromEntries(header.map((name, column) => [name, line[column] ?? ""]));
+    const fingerprint = row.fingerprint?.replace("fp-", "") ?? "", { caption } = row;
+    const seconds = (name) => {
+      if (!/^\d+([.,]\d+)?$/.test(row[name])) throw Error(`row ${place + 2} has no ${name} in seconds`);
+      return Number(row[name].replace(",", "."));
+    };
+    if (row.format_version > VERSION) throw Error("a newer release wrote it");
+    const part = byFile || parts.find((each) => each.fingerprint === fingerprint);
+    if (row.group !== group || !part) throw Error("it is of another recording");
+    if (!byFile) return { start: part.start + seconds("start"), end: part.start + seconds("end"), caption };
+    const times = files.filter((file) => file[1] === fingerprint).map((file) => file[0]);
+    const moved = times.length && !times.includes(seconds("time"));
+    return { ...frameRow(moved ? times[0] : seconds("time"), fingerprint), caption };
+  }).filter((row) => row.caption);
+}
+
+one("#continue").onclick = () => one("#review-file").click();
+one("#review-file").onchange = async ({ target }) => {
+  const [file] = target.files;
+  try {
+    const text = await file.text();
+    if (text.includes("\ufffd")) throw Error('it is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8"');
+    const rows = readTable(text);
+    change(() => {
+      // The file's lines replace saved ones, and give way to those that are in no file yet.
+      const unsaved = review.rows.filter((row) => row.unsaved);
+      const taken = unsaved.reduce(without, rows), others = taken.reduce(without, review.rows);
+      review.rows = [...others, ...taken].sort((a, b) => a.start - b.start);
+      review.unsaved ||= others.length > 0;
+    });
+    complain(bar, "");
+  } catch (error) {
+    complain(bar, `${file.name} was not opened: ${error.message}.`);
+  }
+  target.value = "";
+  showReview();
+};
+
+addEventListener("storage", () => {
+  load();
+  showReview();
 });
+addEventListener("beforeunload", (event) => {
+  if (!stored && (review.unsaved || Object.keys(review.drafts).length)) event.preventDefault();
+});
+
+load();
+showReview();
+for (const start of Object.keys(review.drafts)) {
+  const segment = nearest(Number(start));
+  openEditor(segment, start);
+  segment.closest(".chapter").open = true;
+}
+showReview();

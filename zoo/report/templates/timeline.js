@@ -25,6 +25,7 @@ function goTo(segment, focus = true) {
   segment.closest(".chapter").open = true;
   mark(segment);
   showTime(segment.dataset.start);
+  follow(segment);
   segment.scrollIntoView();
   if (focus) segment.focus({ preventScroll: true });
 }
@@ -64,13 +65,17 @@ for (const button of all("[aria-pressed]")) {
   button.disabled = false;
   button.onclick = () => {
     filter(key === chosen ? null : key);
-    if (chosen) goTo(shown()[0]);
+    if (!chosen) return;
+    goTo(shown()[0], false);
+    one('[data-move="1"]').focus({ preventScroll: true });
   };
 }
 for (const button of all("[data-move]")) {
   button.onclick = () => {
-    const found = shown(), place = found.indexOf(current) + Number(button.dataset.move);
-    goTo(found.at(place % found.length), false);
+    // A playing video may have moved on to a segment that the filter hides.
+    const move = Number(button.dataset.move), found = move > 0 ? shown() : shown().reverse();
+    const beyond = (segment) => move * (segment.dataset.start - current?.dataset.start) > 0;
+    goTo(found.find(beyond) ?? found[0], false);
   };
 }
 one("#show-all").onclick = () => {
@@ -105,10 +110,10 @@ for (const frame of all(".segment .frame")) {
   frame.onclick = () => (frame.ariaExpanded = frame.ariaExpanded !== "true");
 }
 
-// hh:mm:ss.ttt
-function stamp(seconds) {
-  const hours = String(Math.floor(seconds / 3600)).padStart(2, "0");
-  return hours + new Date(Math.round(seconds * 1000)).toISOString().slice(13, 23);
+// 1:05 or 2:01:05
+function clock(seconds) {
+  const rest = new Date(Math.round(seconds * 1000)).toISOString().slice(14, 19);
+  return seconds < 3600 ? rest.replace(/^0/, "") : `${Math.floor(seconds / 3600)}:${rest}`;
 }
 
 function drawAxis(width = axis.clientWidth) {
@@ -118,7 +123,7 @@ function drawAxis(width = axis.clientWidth) {
   axis.replaceChildren();
   for (let time = Math.ceil(first / step) * step; time <= first + length - (length * (time < 3600 ? 40 : 54)) / width; time += step) {
     const label = axis.appendChild(document.createElement("span"));
-    label.textContent = stamp(time).slice(0, -4).replace(/^(00:)?0?/, "");
+    label.textContent = clock(time);
     label.style.left = `${(100 * (time - first)) / length}%`;
   }
 }

@@ -1,0 +1,118 @@
+"""A report's output formats. A new one is a function here and a line in `FORMATS`.
+
+What they write is meant to be sent, so none may use a report's `source`, `details` or `pictures`.
+"""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, replace
+from typing import Any
+
+from zoo._util.escaping import view
+from zoo.files import digest
+from zoo.report import wording
+from zoo.report.contents import Contents
+from zoo.report.rendering import data_uri, render
+from zoo.report.segments import Segment
+from zoo.version import __version__
+
+FORMAT_VERSION = 2
+STYLESHEET = "private/page.css"
+"""The page shows its pictures and the recording's name only if it finds this."""
+
+
+def page(report: Contents, embedded: bool = False) -> Iterable[str]:
+    """Point to the pictures in private/. An `embedded` page holds them, so it is private too."""
+
+    def picture(place: int) -> str:
+        content = report.pictures[place]
+        if not content:
+            return ""
+        return data_uri(content, "image/jpeg") if embedded else picture_file(place)
+
+    stylesheet = None if embedded else STYLESHEET
+    return render(
+        "report.html", report=report, picture=picture, stylesheet=stylesheet, key=page_key(report)
+    )
+
+
+def markdown(report: Contents) -> Iterable[str]:
+    return render("report.md", report=report)
+
+
+def subtitles(report: Contents) -> Iterable[str]:
+    return render("report.vtt", report=report)
+
+
+def json_text(report: Contents) -> Iterable[str]:
+    return json.dumps(document(report), indent=1, ensure_ascii=False), "\n"
+
+
+FORMATS: dict[str, Callable[[Contents], Iterable[str]]] = {
+    "report.html": page,
+    "report.md": markdown,
+    "report.vtt": subtitles,
+    "report.json": json_text,
+}
+"""Each file of a report, and what gives its text in pieces."""
+
+
+def picture_file(place: int) -> str:
+    return f"private/frames/{place + 1:04d}.jpg"
+
+
+def page_key(report: Contents) -> str:
+    """Tie a page to its own private/, so that it never shows the pictures of another report."""
+    times = [segment.key_frame and segment.key_frame.time for segment in report.segments]
+    return digest([report.fingerprint, report.settings.crop, times])[:16]
+
+
+def document(report: Contents) -> dict[str, Any]:
+    totals = {"status": report.coverage, "instrument": report.instruments, "action": report.actions}
+    return {
+        "format_version": FORMAT_VERSION,
+        "notice": wording.NOTICE,
+        "zoo_version": __version__,
+        "source": report.name,
+        "fingerprint": report.fingerprint,
+        "videos": [{"fingerprint": found, "start": start} for found, start in report.videos],
+        "model": report.model,
+        "caveats": list(report.caveats),
+        "warnings": list(report.warnings),
+        "truncated": report.truncated,
+        "settings": asdict(report.settings),
+        "measured_precision": report.measured_precision,
+        "known_instruments": list(report.known_instruments),
+        "frames": report.frames,
+        "seconds_by": {kind: {t.name: t.seconds for t in each} for kind, each in totals.items()},
+        "spans_by": {
+            kind: {t.name: list(map(list, t.spans)) for t in each} for kind, each in totals.items()
+        },
+        "chapters": [{"start": c.start, "end": c.end, "title": c.title} for c in report.chapters],
+        "segments": list(map(_segment, report.segments)),
+    }
+
+
+def _segment(segment: Segment) -> dict[str, Any]:
+    found = asdict(replace(segment, files=()))
+    found["facts"], found["files"] = list(found["facts"]), list(map(list, segment.files))
+    if segment.key_frame:
+        found["key_frame"]["facts"] = list(found["key_frame"]["facts"])
+        found["key_frame"]["objects"] = [
+            {"label": label, "box": [round(side, 4) for side in box]}
+            for label, box in segment.key_frame.objects
+        ]
+    return found
+
+
+def notebook_view(report: Contents) -> str:
+    clock = wording.clock
+    rows = ((clock(s.start), clock(s.end), wording.said(s)) for s in report.segments)
+    trust = wording.trust(report.settings.min_probability, report.measured_precision)
+    return view(
+        f"{report.name}, by {report.model}",
+        ("From", "To", "What the model says"),
+        rows,
+        [trust, *report.warnings, *report.caveats],
+        wording.NOTICE,
+    )
