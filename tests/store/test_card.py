@@ -1,3 +1,4 @@
+import errno
 import html
 import json
 import re
@@ -8,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+import zoo
 from support import SCENE
 from zoo.model.config import Evaluation
 from zoo.store import folder, saving
@@ -82,3 +84,67 @@ def test_the_snippet_runs_in_the_folder(run, monkeypatch, capsys, with_example):
     assert ("model.example" in snippet) == with_example
     exec(snippet, {})
     assert capsys.readouterr().out.startswith("a ")
+
+
+NOTE = "Ask the ward before use.\n\n| Site | Cases |\n| --- | --- |\n| A | 3 |"
+CITATION = "## Citation\n\n```python\nimport zoo\n\nmodel = zoo.load('mine')\n```"
+
+
+def annotated(card):
+    card = card.replace("library_name:", "language: en\nlibrary_name:")
+    card = card.replace("\n\n## Intended use", f"\n\n{NOTE}\n\n{CITATION}\n\n## Intended use")
+    return card.replace("clinical accuracy.", "clinical accuracy.\n- Adults only.") + "\nThe end.\n"
+
+
+def without_marks(card):
+    return " ".join(re.sub("<!--.*-->", "", card).split())
+
+
+@pytest.mark.parametrize(
+    "saved_as", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")]
+)
+def test_a_users_lines_stay_where_they_were_through_any_updates(run, saved_as):
+    card = run / "README.md"
+    card.write_bytes(saved_as(annotated(card.read_text()).replace("# tiny", "# Ours")))
+    for evaluations in ((SCORED,), (SCORED, SCORED.model_copy(update={"split": "val"})), ()):
+        config = folder.read_config(run).described(evaluations=evaluations)
+        saving.update_config(run, config)
+        wanted = ModelCard(annotated(render_card(config)).replace("# tiny", "# Ours"))
+        found = ModelCard(card.read_text())
+        assert found.data.to_dict() == wanted.data.to_dict()
+        assert sorted(without_marks(found.text).split()) == sorted(
+            without_marks(wanted.text).split()
+        )
+        assert f"\n\n{NOTE}\n\n" in found.text
+        assert f"\n\n{CITATION}\n\n## " in found.text
+        assert "accuracy.\n- Adults only.\n" in found.text
+
+
+def test_a_card_of_release_0_1_gets_todays_wording_and_keeps_the_users(run):
+    config = folder.read_config(run)
+    earlier = re.sub(r"\n\n(<!--|A caption's `text`).*", "", render_card(config))
+    earlier = re.sub(r"caption = .*\n.*", "print(model.caption(source).supported)", earlier)
+    (run / "README.md").write_text(annotated(earlier))
+    saving.update_config(run, config)
+    found, wanted = ModelCard.load(run / "README.md"), ModelCard(annotated(render_card(config)))
+    assert without_marks(found.text) == without_marks(wanted.text)
+    assert found.data.language == "en"
+
+
+def test_a_card_is_not_written_when_its_config_cannot_be(run, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = {file.name: file.read_bytes() for file in run.iterdir() if file.is_file()}
+    monkeypatch.setattr(saving, "write_bytes", full)
+    with pytest.raises(zoo.ZooError, match="No space"):
+        saving.update_config(run, lambda stored: stored.described(evaluations=(SCORED,)))
+    assert {file.name: file.read_bytes() for file in run.iterdir() if file.is_file()} == before
+
+
+@pytest.mark.parametrize("base", ["/home/doe/ward 7/base", r"C:\Users\doe\base"])
+def test_a_local_base_stays_off_the_card(config, base, monkeypatch):
+    monkeypatch.setattr(type(config), "builds_on", base)
+    card = render_card(config)
+    assert "builds on a model in a local folder" in card
+    assert "doe" not in re.findall(r"\w+", card)

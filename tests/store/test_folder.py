@@ -10,6 +10,7 @@ from PIL import Image
 
 import zoo
 from support import SCENE, small_demo, tiny_recipe
+from zoo import outputs
 from zoo.nn.backbone import Backbone
 from zoo.store import saving
 from zoo.store.folder import Budget
@@ -143,3 +144,42 @@ def test_neither_example_nor_lexicon_leads_outside(run, tmp_path):
     assert model.config.about.lexicon is None
     with pytest.raises(zoo.ZooError, match=r'"image" must be example\.png'):
         model.caption(model.example)
+
+
+def files_of(path):
+    return {file: file.read_bytes() for file in path.rglob("*") if file.is_file()}
+
+
+@pytest.mark.parametrize("name", ["README.md", "LICENSE", "config.json", "model.safetensors"])
+def test_saving_never_replaces_a_users_file(run, tmp_path, name):
+    (run / "LICENSE").write_text("The model's terms.")
+    (project := tmp_path / "project").mkdir()
+    (project / name).write_text("{}")
+    with pytest.raises(zoo.ZooError, match=f"already holds {name}"):
+        zoo.load(run).save(project)
+    assert files_of(project) == {project / name: b"{}"}
+
+
+def test_saving_never_replaces_a_run(run):
+    before = files_of(run)
+    with pytest.raises(zoo.ZooError, match="holds a training run"):
+        zoo.load(run).save(run, half=True)
+    assert files_of(run) == before
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_saving_again_replaces_a_model_until_its_card_is_edited(tiny_run, tmp_path, recorded):
+    def save(**options):
+        if not recorded:  # As release 0.1.0 left it.
+            (tmp_path / outputs.RECORD).unlink()
+        model.save(tmp_path, **options)
+
+    (model := zoo.load(tiny_run)).save(tmp_path)
+    save(half=True)
+    stored = safetensors.torch.load_file(tmp_path / "model.safetensors")
+    assert torch.float32 not in {weight.dtype for weight in stored.values()}
+    with (tmp_path / "README.md").open("a") as card:
+        card.write("Mine.\n")
+    with pytest.raises(zoo.ZooError, match=r"README\.md"):
+        save()
+    assert (tmp_path / "README.md").read_text().endswith("Mine.\n")
