@@ -156,3 +156,14 @@ def test_a_single_file_replaces_only_our_own(tmp_path, monkeypatch):
     with pytest.raises(ZooError, match="already exists"):
         write("third")
     assert held(path.parent) == {"labels.csv": "mine"}
+
+
+def test_a_strangers_plan_touches_nothing_outside_its_folder(tmp_path):
+    fill(tmp_path, {"home/a.txt": "mine", f"model/{outputs.STAGING}/link/b.txt": "theirs"})
+    (tmp_path / "model/link").symlink_to(tmp_path / "home")
+    old = {"link/a.txt": files.sha256(tmp_path / "home/a.txt")}
+    plan = {"format_version": 1, "within": "", "old": old, "record": None}
+    files.write_json(tmp_path / "model" / outputs.PLAN, plan)
+    with pytest.raises(ZooError, match="leads outside"):
+        outputs.settle(tmp_path / "model")
+    assert held(tmp_path / "home") == {"a.txt": "mine"}

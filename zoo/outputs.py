@@ -135,6 +135,7 @@ def lock(path: Path) -> Iterator[None]:
     _refuse_file(path)
     with _locked(path, path / LOCK):
         if plan := _read(_Plan, path / PLAN):
+            _refuse_links(path, plan)
             _swap(path, plan)
         yield
 
@@ -144,6 +145,19 @@ def settle(path: Path) -> None:
     if (path / PLAN).exists():
         with lock(path):
             pass
+
+
+def _is_within(path: Path, name: str | Path) -> bool:
+    return Path(os.path.realpath(path / name)).is_relative_to(os.path.realpath(path))
+
+
+def _refuse_links(path: Path, plan: _Plan) -> None:
+    """A plan that is found in a folder may be a stranger's, and must touch nothing outside it."""
+    staged = path / plan.within / STAGING
+    entries = list(staged.rglob("*"))
+    names = [Path(plan.within), *map(Path, plan.old), *(e.relative_to(staged) for e in entries)]
+    if any(map(Path.is_symlink, (staged, *entries))) or not all(_is_within(path, n) for n in names):
+        raise ZooError(f"{path / PLAN} leads outside its folder. Delete it.")
 
 
 def _move_in(staged: Path, target: Path) -> None:
@@ -166,7 +180,7 @@ def _swap(path: Path, plan: _Plan) -> None:
     with _writing(path.absolute()):
         kept = plan.record.checksums if plan.record else {}
         for name in plan.old.keys() - new - kept.keys():
-            if _checksum(path / name) == plan.old[name]:
+            if plan.old[name] and _checksum(path / name) == plan.old[name]:
                 (path / name).unlink()
                 _prune(path / parent for parent in Path(name).parents[:-1])
         if staged.exists():
@@ -208,7 +222,11 @@ def _ours(path: Path, kind: str, subject: str | None, earlier: Earlier | None) -
     """Return the checksums of the files that may be replaced."""
     record = _read(_Record, path / RECORD)
     recorded = record.checksums if record else {}
-    left = {name: value for name, value in recorded.items() if os.path.lexists(path / name)}
+    left = {
+        name: value
+        for name, value in recorded.items()
+        if os.path.lexists(path / name) and _is_within(path, Path(name).parent)
+    }
     if not (record and left):
         names = earlier(path) if earlier and path.is_dir() else ()
         return {name: value for name in names if (value := _checksum(path / name))}
@@ -306,15 +324,15 @@ def update(path: Path) -> Iterator[Path]:
     """
     with lock(path), _staging(path) as staged:
         yield staged
-        old = {name: _checksum(path / name) for name in _names(staged)}
-        record = _read(_Record, path / RECORD)
-        for name, value in old.items():
-            if record and record.checksums.get(name) == value:  # An edited file stays edited.
-                record.checksums[name] = files.sha256(staged / name)
-        # `_swap` removes what is old and neither staged nor recorded, unless it has changed.
-        for name in [name for name in old if old[name] == files.sha256(staged / name)]:
-            (staged / name).unlink()
-            del old[name]
+        old, record = {}, _read(_Record, path / RECORD)
+        for name in _names(staged):
+            before, after = _checksum(path / name), files.sha256(staged / name)
+            if before == after:
+                (staged / name).unlink()
+                continue
+            old[name] = before
+            if record and record.checksums.get(name) == before:  # An edited file stays edited.
+                record.checksums[name] = after
         _commit(path, _Plan(within="", old=old, record=record))
 
 

@@ -68,7 +68,7 @@ def without_private_names(config: Config) -> Config:
 
 
 IDENTIFIER = "like a name, a number or a date"
-ONE_GROUP = "from one group only"
+ONE_GROUP = "from one group only, as far as is recorded"
 UNRECORDED = "of unknown origin: this folder does not record which groups used them"
 SETTINGS = "from your lexicon, abbreviations or prompt"
 _NUMBER = re.compile(r"\d{3}|\d\W\d+\W\d|\w@\w")
