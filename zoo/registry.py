@@ -71,7 +71,7 @@ class Registrar:
             self._entries.append(Entry("optional", folder.name, optional, "", self._source))
 
     def add_default(self, role: str, name: str) -> None:
-        """Offer the `monitor` or the `reward` of recipes that name none."""
+        """Offer what the core uses in a role, such as the `reward` of recipes that name none."""
         self._entries.append(Entry("default", role, name, "", self._source))
 
 

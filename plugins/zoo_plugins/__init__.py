@@ -86,6 +86,8 @@ def zoo_register(registry: zoo.Registrar) -> None:
     registry.add_default("monitor", "cider_d")
     registry.add_default("reward", "cider-d")
     registry.add_default("dataset", "demo")
+    registry.add_default("picture-floor", f"{__name__}.features.floors:PictureVector")
+    registry.add_default("array-floor", f"{__name__}.features.floors:ArrayVector")
     for recipes in sorted(_HERE.glob("*/recipes")):
         registry.add_folder(recipes.parent)
     for kind, folder in _FOLDERS.items():

@@ -21,7 +21,7 @@ from zoo.evaluation.scoring import MetricNames, Scores, choose_metrics, score, t
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
 from zoo.model.captions import Caption
-from zoo.model.config import Evaluation
+from zoo.model.config import Config, Evaluation
 from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
@@ -94,22 +94,10 @@ def seen_signature(seen: Mapping[str, str]) -> str:
 
 def _own_folder(model: LoadedModel) -> Path:
     """Return the folder to record in. It must be the user's, not a package's or a download."""
-    from huggingface_hub.constants import HF_HUB_CACHE
-
-    if model.path is None:
-        raise ZooError("Only a model that was loaded from a folder can record its scores.")
-    if (
-        folder.is_generated(model.path)
-        or folder.read_config(model.path).parts != model.config.parts
-    ):
+    path = saving.check_updatable(model.path)
+    if folder.read_config(path).parts != model.config.parts:
         raise ZooError("This model has no folder of its own. Save it, and record in that folder.")
-    installed = [HF_HUB_CACHE, *(str(entry.target) for entry in registry.entries("model"))]
-    if any(model.path.resolve().is_relative_to(Path(place).resolve()) for place in installed):
-        raise ZooError(
-            f"{model.path} is an installed model, so its card is left as it is. "
-            "Copy the folder, and record in the copy."
-        )
-    return model.path
+    return path
 
 
 def _record(model: LoadedModel, data: Data, split: str, scores: Scores) -> None:
@@ -123,12 +111,13 @@ def _record(model: LoadedModel, data: Data, split: str, scores: Scores) -> None:
         floors={name: floor.scores for name, floor in scores.floors.items()},
         seen=provenance.in_words(scores.seen, names=data.public),
     )
-    path = _own_folder(model)
-    config = folder.read_config(path)
     same = {(name, split) for name in (data.name, replace(data, public=False).shared_name)}
-    others = [e for e in config.about.evaluations if (e.data, e.split) not in same]
-    model.config = config.described(evaluations=(*others, entry)).naming(*[data.name] * data.public)
-    saving.write_config(path, model.config)
+
+    def with_entry(config: Config) -> Config:
+        others = [e for e in config.about.evaluations if (e.data, e.split) not in same]
+        return config.described(evaluations=(*others, entry)).naming(*[data.name] * data.public)
+
+    model.config = saving.update_config(_own_folder(model), with_entry)
 
 
 @typed
