@@ -1,17 +1,18 @@
 import json
 import shutil
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import zoo
+from support import small_demo, tiny_recipe
 from zoo import registry
 from zoo.data.sample import Data, Sample
 from zoo.evaluation import floors
 from zoo.importers.datasets import load_data
 from zoo.store import folder
-from zoo_plugins.features.precomputed import Precomputed
 
 
 def scene(name, x, linked=False):
@@ -35,7 +36,7 @@ def test_floors_see_boxes_and_links_only_on_their_tracks():
     assert links[floors.NEAREST] == links[floors.LINEAR] == {"a1": "left", "b88": "linked"}
 
 
-def test_image_floors_use_the_frozen_feature_and_skip_open_vocabularies(tmp_path, monkeypatch):
+def test_image_floors_use_precomputed_features_and_skip_open_vocabularies(tmp_path, monkeypatch):
     samples = []
     for index, vector in enumerate(np.eye(3)):
         np.save(tmp_path / f"{index}.npy", vector)
@@ -43,11 +44,45 @@ def test_image_floors_use_the_frozen_feature_and_skip_open_vocabularies(tmp_path
         samples.append(Sample(str(index), texts, features=tmp_path / f"{index}.npy"))
     monkeypatch.setattr(floors, "MOST_CLASSES", 5)
     data = Data("toy", {"train": samples, "test": [replace(samples[2], id="x")]})
-    said, missing = floors.floor_predictions(data, "test", "image", [Precomputed(channels=3)])
+    said, missing = floors.floor_predictions(data, "test", "image")
     assert said[floors.NEAREST] == {"x": "word 2"}
     assert floors.LINEAR not in said
     assert floors.CLASSES not in said | missing
     assert "10 distinct" in missing[floors.LINEAR]
+
+
+def test_image_floors_see_every_array_of_an_archive(tmp_path):
+    samples = []
+    for index, vector in enumerate(np.eye(3)):
+        np.savez(file := tmp_path / f"{index}.npz", a=np.ones((4, 2)), b=vector, id=index)
+        samples.append(Sample(str(index), (f"word {index}",), features=file))
+    data = Data("toy", {"train": samples, "test": [replace(samples[1], id="x")]})
+    said, missing = floors.floor_predictions(data, "test", "image")
+    assert (said[floors.NEAREST], missing) == ({"x": "word 1"}, {})
+
+
+def test_a_blind_model_does_not_lower_the_floors(tmp_path):
+    """Each test picture is also in training, so the nearest one has its very caption."""
+    train = small_demo("image", every=16).split("train")
+    test = [replace(sample, id=f"again/{sample.id}", group="again") for sample in train]
+    data = Data("twice", {"train": train, "test": test})
+    feature = {"name": "image-vector", "backbone": "test_resnet", "pretrained": False, "size": 32}
+    changes = {"feature": feature, "encoder": {"name": "linear", "width": 32}, "scst.epochs": 0}
+    changes |= {"xe.epochs": 1, "validation.share": 0, "calibration.method": "none"}
+    model = zoo.train(tiny_recipe(changes), data=data, out=tmp_path)
+    for parameter in model.feature.parameters():
+        parameter.data.zero_()
+    with warnings.catch_warnings(action="ignore", category=zoo.ZooWarning):
+        scores = zoo.evaluate(model, data=data, metrics="rouge_l", floors=True, beam=1)
+    assert scores.floors[floors.NEAREST]["rouge_l"] == pytest.approx(1)
+
+
+def test_a_classifier_with_a_class_for_each_sample_warns_of_nothing():
+    data = Data("toy", {"train": [scene(f"at {x}", x) for x in range(40)], "test": [scene("a", 1)]})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        said, _ = floors.floor_predictions(data, "test", "boxes")
+    assert (floors.LINEAR in said, caught) == (True, [])
 
 
 def test_shuffling_gives_no_sample_its_own_sentence():

@@ -1,4 +1,5 @@
 import csv
+import importlib
 import json
 import os
 import shutil
@@ -13,11 +14,11 @@ from boards import AWKWARD, QUICK
 from support import small_demo, tiny_recipe
 from zoo import registry
 from zoo.evaluation import floors
-from zoo.leaderboard import plan, pool, rows
-from zoo.leaderboard.boards import cross_validation, make_board
-from zoo.leaderboard.experiment import Experiment, load_experiment, published_for
+from zoo.leaderboard import entrants, jobs, rows
+from zoo.leaderboard.formats import recipe_text
 from zoo.leaderboard.jobs import Job, data_identity, run_name
-from zoo.leaderboard.page import recipe_text
+from zoo.leaderboard.request import Experiment, load_experiment, published_for
+from zoo.leaderboard.tasks import cross_validation, make_task
 from zoo.recipe import load_recipe
 
 
@@ -58,12 +59,34 @@ def test_finished_runs_are_reused(results, arguments, monkeypatch, tmp_path):
     assert again.predictions == results.tables[0].row("tiny (gamma=0)").predictions
 
 
-def test_a_run_is_named_by_recipe_data_and_version(monkeypatch):
-    recipe, identity = tiny_recipe(), data_identity(small_demo())
-    names = {run_name(recipe, identity), run_name(tiny_recipe({"xe.lr": 0.5}), identity)}
-    names.add(run_name(recipe, data_identity(small_demo("links"))))
-    monkeypatch.setattr("zoo.leaderboard.jobs.__version__", "99")
-    assert len(names | {run_name(recipe, identity)}) == 4
+@pytest.mark.parametrize("change", ["recipe", "data", "version", "code"])
+def test_a_run_is_reused_only_while_all_that_it_depends_on_stays(change, tmp_path, monkeypatch):
+    code = tmp_path / f"mine_{change}.py"
+    code.write_text("from zoo_plugins.plain_encoders import LinearEncoder\n")
+    code.write_text(code.read_text() + "class Mine(LinearEncoder): pass\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(registry, "_scripted", {})
+    zoo.register("encoder", "mine", importlib.import_module(code.stem).Mine)
+
+    def name(lr=0.1, track="boxes"):
+        recipe = tiny_recipe({"encoder": {"name": "mine"}, "xe.lr": lr})
+        return run_name(recipe, data_identity(small_demo(track)))
+
+    first = name()
+    assert name() == first
+    if change == "version":
+        monkeypatch.setattr(jobs, "__version__", "99")
+    if change == "code":
+        code.write_text(code.read_text() + "Mine.dropout = 0.5\n")
+    assert name(**{"recipe": {"lr": 0.5}, "data": {"track": "links"}}.get(change, {})) != first
+
+
+def test_a_run_does_not_pay_for_calibration_unless_asked():
+    def method(*changes):
+        (entrant,) = entrants.entrants_of(tiny_recipe(), [], Experiment().rows(), changes)
+        return entrant.recipe.calibration.method
+
+    assert (method(), method("calibration.method=folds")) == ("none", "folds")
 
 
 def test_the_export_holds_no_sentence_and_no_path(results, arguments):
@@ -73,12 +96,6 @@ def test_the_export_holds_no_sentence_and_no_path(results, arguments):
     for text in map(Path.read_text, files):
         assert "kidney tissue" not in text
         assert str(arguments["out"].parent) not in text
-
-
-def test_the_export_drops_paths_from_reasons(results):
-    reasons = {"skipped": ("boxes/links: /home/me/a.png not found",), "failed": ("m failed: /x",)}
-    exported = results.model_copy(update=reasons).scores_only()
-    assert exported.skipped + exported.failed == ("boxes/links: PATH not found", "m failed.")
 
 
 def test_text_stays_text(results, arguments):
@@ -110,7 +127,7 @@ def test_uncaptioned_boxes_train_each_fold_that_does_not_test_their_video(folds,
     boxes.append(replace(boxes[0], id="box/other", group="only boxes"))
     data = replace(data, splits={**data.splits, "boxes": boxes})
     unseen = {sample.group for sample in data.split("test") if split == "val"}
-    for fold in make_board(data, "boxes", split, Experiment(folds=folds)).folds:
+    for fold in make_task(data, "boxes", split, Experiment(folds=folds)).folds:
         assert all(sample.references for sample in fold.split("train") + fold.split("test"))
         barred = unseen | {sample.group for sample in fold.split("test")}
         assert fold.split("boxes") == [sample for sample in boxes if sample.group not in barred]
@@ -122,7 +139,7 @@ def test_a_rows_recipe_and_command_give_the_row_again(
     row = results.tables[0].row("tiny (gamma=0) + SCST")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Job, "run", lambda job: pytest.fail("it is another recipe"))
-    monkeypatch.setattr("zoo.leaderboard.boards.load_folds", lambda *_: [arguments["data"]])
+    monkeypatch.setattr("zoo.leaderboard.tasks.load_folds", lambda *_: [arguments["data"]])
     shutil.copytree(arguments["out"], "runs/benchmark")
     Path("recipe.toml").write_text(recipe_text(row.settings))
     rows = json.loads(cli(*row.command[1:], "--jobs=1", "--json").out)["tables"][0]["rows"]
@@ -138,7 +155,7 @@ def test_a_registered_recipe_is_repeated_by_its_name(tmp_path):
     )
     assert " ".join(results.tables[0].best.command) == (
         "zoo benchmark lstm-nephrectomy --set xe.epochs=1 --set scst.epochs=0 "
-        "--set validation.share=0 --set search.beam=1 --set xe.lr=0.01 --seeds 1 --data PATH "
+        "--set validation.share=0 --set search.beam=1 --set xe.lr=0.01 --seeds 1 --data DATA "
         "--track links --metrics rouge_l"
     )
 
@@ -152,9 +169,9 @@ def test_cross_validation_on_validation_never_sees_the_test_split(tmp_path):
 
 
 def test_a_model_joins_another_track_with_its_options():
-    board, skipped = make_board("demo", "links", "test", Experiment()), []
+    task, skipped = make_task("demo", "links", "test", Experiment()), []
     pictures = tiny_recipe({"name": "pictures", "feature.name": "image-vector"})
-    (recipe,) = plan.recipes_on(board, [tiny_recipe(), pictures], skipped)
+    (recipe,) = entrants.recipes_on(task, [tiny_recipe(), pictures], skipped)
     assert recipe.feature.model_dump() == {"name": "scene-graph-links", "jitter": 0.01}
     assert skipped == ["demo, links track: no recipe on this track for pictures."]
 
@@ -163,7 +180,9 @@ def test_a_model_joins_another_track_with_its_options():
 def test_each_experiment_gives_distinct_valid_recipes(name):
     experiment = load_experiment(name)
     recipes, rows = [load_recipe(each) for each in experiment.recipes], experiment.rows()
-    made = [e.recipe.model_dump_json() for r in recipes for e in plan.entrants(r, [r], rows, ())]
+    made = [
+        e.recipe.model_dump_json() for r in recipes for e in entrants.entrants_of(r, [r], rows, ())
+    ]
     assert len(set(made)) == len(recipes) * len(rows) > 0
 
 
@@ -202,9 +221,22 @@ def test_weights_that_saw_a_scored_video_say_so(tiny_run, tmp_path):
 
 
 def test_floors_are_given_the_chosen_device():
-    skipped = []
-    rows.floor_rows(make_board("demo", "image", "test", Experiment()), [], "absent", skipped)
-    assert "There is no device 'absent'" in skipped[0]
+    _, missing = rows.floor_rows(make_task("demo", "image", "test", Experiment()), "absent")
+    assert "There is no device 'absent'" in missing[floors.NEAREST]
+
+
+def test_a_table_says_which_floors_are_missing(tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo_plugins.features.floors.BACKBONE", {"backbone": "absent"})
+    data = small_demo("image", every=16)
+    said = {sample.id: sample.references[0] for sample in data.split("test")}
+    (tmp_path / "said.json").write_text(json.dumps(said))
+    files = {"predictions": {"A": tmp_path / "said.json"}, "export": tmp_path / "export"}
+    zoo.benchmark(data=data, tracks="image", metrics="rouge_l", out=tmp_path / "out", **files)
+    for folder in ("out", "export"):
+        for suffix in ("md", "html", "csv", "tex"):
+            text = (tmp_path / folder / f"results.{suffix}").read_text()
+            assert f"Missing floors, which may be higher: {floors.NEAREST}, {floors.LINEAR}" in text
+            assert ("timm has no backbone" in text) == (folder == "out")
 
 
 def test_only_a_plugin_makes_its_data_the_default(cli, tmp_path, monkeypatch):
@@ -249,7 +281,7 @@ class Fatal:
 def test_a_worker_that_dies_loses_only_its_job(tmp_path):
     recipe = tiny_recipe(QUICK | {"scst.epochs": 0})
     job = Job("sound", recipe, small_demo(every=16), tmp_path, (0,), "cpu", "fp32")
-    (failure,) = pool.run_jobs([Fatal(), job], 2)
+    (failure,) = jobs.run_jobs([Fatal(), job], 2)
     assert failure.startswith("fatal failed: its process died")
     assert len(job.outcome(0)["predictions"]) == 6
 
@@ -261,7 +293,7 @@ def test_all_takes_registered_recipes_and_names_the_unreadable(tmp_path, monkeyp
         (tmp_path / f"{name}.toml").write_text(text)
         zoo.register("recipe", name, tmp_path / f"{name}.toml")
     failed = []
-    names = {recipe.name for recipe in plan.registered_recipes(failed)}
+    names = {recipe.name for recipe in entrants.registered_recipes(failed)}
     assert {"theirs", "sgt-nephrectomy"} <= names
     assert "sgt-paper" not in names
     assert [reason.partition(":")[0] for reason in failed] == ["unreadable failed"]

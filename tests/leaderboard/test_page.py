@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from boards import AWKWARD
-from zoo.leaderboard.output import write_results
-from zoo.leaderboard.stored import read_results
+from zoo.leaderboard.folder import read_results, write_results
 from zoo.leaderboard.verdicts import headline
 
 FULL = Path(__file__).parents[2] / "benchmarks/endovis18-boxes"
@@ -35,10 +34,16 @@ def visit(browser):
 
 
 @pytest.fixture(scope="module")
+def full(tmp_path_factory):
+    write_results(read_results(FULL / "results.json"), folder := tmp_path_factory.mktemp("full"))
+    return folder
+
+
+@pytest.fixture(scope="module")
 def widest(tmp_path_factory):
     """The full table with one more column, as METEOR makes it, and a long name."""
     folder, text = tmp_path_factory.mktemp("widest"), (FULL / "results.json").read_text()
-    text = text.replace('"bleu_4": "BLEU-4"', '"bleu_2": "METEOR", "bleu_4": "BLEU-4"')
+    text = text.replace('"bleu_4":"BLEU-4"', '"bleu_2":"METEOR","bleu_4":"BLEU-4"')
     text = text.replace("Bi-RNN", "SGT [sgt-nephrectomy-links] (prototypes=48)")
     (folder / "results.json").write_text(text)
     write_results(read_results(folder / "results.json"), folder)
@@ -50,8 +55,8 @@ def right_edge(cell):
     return box["x"] + box["width"]
 
 
-def test_it_opens_on_the_verdict_and_explains_its_terms(visit):
-    page = visit(FULL, width=390, java_script_enabled=False)
+def test_it_opens_on_the_verdict_and_explains_its_terms(visit, full):
+    page = visit(full, width=390, java_script_enabled=False)
     verdict = page.locator(".verdict")
     assert verdict.text_content() == headline(read_results(FULL / "results.json").tables[0])
     assert verdict.bounding_box()["y"] < 200
@@ -66,7 +71,7 @@ def test_any_row_can_be_picked_by_keyboard_without_script(visit, results, argume
     assert page.locator("article:visible h3").text_content() == AWKWARD
     assert page.locator("button").count() == 0
     for place in (2, len(table.rows) - 1):
-        row, panel = table.rows[place], page.locator("article:visible")
+        row, panel = table.ranked[place], page.locator("article:visible")
         page.locator(".ranking a").nth(place).press("Enter")
         assert panel.locator("h3").text_content() == row.name
         words = shlex.split(panel.locator(".command").text_content())
@@ -91,6 +96,8 @@ def test_sorting_plots_and_awkward_text(visit, results, arguments):
         cells = table.locator("td:nth-child(2)").all_text_contents()
         scores = [float(cell.split()[0]) for cell in cells]
         assert scores == sorted(scores, reverse=descending)
+        way = "highest" if descending else "lowest"
+        assert page.locator(".order").text_content() == f"Sorted by CIDEr-D, {way} first."
     assert page.locator("script").count() == 1
     assert page.locator(".sweep circle").count() == 4
     assert table.locator(".interval").count() == len(results.tables[0].rows)
@@ -99,9 +106,10 @@ def test_sorting_plots_and_awkward_text(visit, results, arguments):
     assert AWKWARD in case.text_content()
 
 
-def test_a_sweep_fills_its_plot(visit):
+def test_a_sweep_fills_its_plot(visit, tmp_path):
     """Scores by video run from 1 to 10, and those of this sweep lie within one point."""
-    plot = visit(FULL.parent / "sgt-gamma").locator(".sweep")
+    write_results(read_results(FULL.parent / "sgt-gamma/results.json"), tmp_path)
+    plot = visit(tmp_path).locator(".sweep")
     ticks = [float(text) for text in plot.locator("text[text-anchor=end]").all_text_contents()]
     assert 5 < ticks[0] < 5.85 < 5.98 < ticks[-1] < 7
 
@@ -128,8 +136,8 @@ def test_on_a_phone_the_names_stay_while_the_scores_scroll(visit, widest):
     assert right_edge(cells.first) < cells.last.bounding_box()["x"] < right_edge(cells.last) <= 390
 
 
-def test_dark_mode_is_for_the_screen_only(visit):
-    page = visit(FULL, color_scheme="dark")
+def test_dark_mode_is_for_the_screen_only(visit, full):
+    page = visit(full, color_scheme="dark")
     background = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
     assert max(page.evaluate(background)) < 50
     page.emulate_media(media="print")

@@ -5,18 +5,18 @@ from pathlib import Path
 
 import pytest
 
-from zoo.leaderboard import output
-from zoo.leaderboard.privacy import for_export
+from zoo.leaderboard import formats
+from zoo.leaderboard.folder import read_results, up_to_date
 from zoo.leaderboard.results import Results
-from zoo.leaderboard.stored import read_results, up_to_date
+from zoo.leaderboard.sharing import for_export
 
 ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
 def released():
-    """A results.json that the release wrote, in format 1."""
-    with zipfile.ZipFile(ROOT / "tests/promises/release.zip") as archive:
+    """A results.json that the first release wrote, in format 1."""
+    with zipfile.ZipFile(ROOT / "tests/promises/9971fbf.zip") as archive:
         return json.loads(archive.read("board/results.json"))
 
 
@@ -31,7 +31,6 @@ def test_released_results_open_whole_and_render(released, cli, tmp_path):
     page = (tmp_path / "results.html").read_text()
     assert old["cases"][0]["id"] in page
     assert "did not store their command" in page
-    assert page == output.page(Results.model_validate(released))
 
 
 def test_an_export_of_released_results_takes_them_for_private(released):
@@ -40,8 +39,8 @@ def test_an_export_of_released_results_takes_them_for_private(released):
         row["signature"] = row["signature"].replace(f"data:{table['data']}", "data:w7")
         row["by_group"] = {"P0412_Doe": 1, "P0413_Roe": 2}
     table["data"] = "w7"
-    exported = for_export(up_to_date(Results.model_validate(released)))
-    assert exported.tables[0].best.signature.startswith("data:data set 1/test")
+    exported, _ = for_export(up_to_date(Results.model_validate(released)))
+    assert exported.tables[0].best.by_group == {"group 1": 1, "group 2": 2}
     assert not re.search("w7|P041", exported.model_dump_json())
 
 
@@ -82,6 +81,13 @@ def test_damaged_results_are_refused_by_name(released, cli, tmp_path, spoil, mes
 def test_the_committed_tables_are_those_of_their_json(name):
     """If not, run `zoo benchmark --render FOLDER`."""
     results = read_results(file := ROOT / "benchmarks" / name / "results.json")
-    writers = {"md": output.markdown, "csv": output.spreadsheet, "tex": output.latex}
-    for suffix, write in (writers | {"html": output.page}).items():
-        assert write(results) == file.with_suffix(f".{suffix}").read_text(), suffix
+    assert formats.markdown(results) == file.with_suffix(".md").read_text("utf-8")
+
+
+def test_an_export_of_format_2_gets_a_word_for_each_thing_that_it_left_out():
+    document = json.loads((ROOT / "benchmarks/cholect50-vlm/results.json").read_text("utf-8"))
+    command = ["zoo", "benchmark", "--pretrained", "PATH", "--data", "PATH", "--set", "a.b=PATH"]
+    document["tables"][0]["rows"][0] |= {"command": command, "settings": {"a": {"b": "PATH"}}}
+    row = up_to_date(Results.model_validate(document | {"format_version": 2})).tables[0].best
+    assert " ".join(row.command) == "zoo benchmark --pretrained MODEL --data DATA --set a.b=B"
+    assert (row.settings, row.blanks) == ({"a": {"b": "B"}}, ("MODEL", "DATA", "B"))

@@ -8,7 +8,7 @@ import pytest
 
 import zoo
 from boards import ACTS, ward
-from zoo.leaderboard import wording
+from zoo.leaderboard import tables
 from zoo.leaderboard.results import Row, Table
 from zoo.leaderboard.verdicts import Verdicts, headline, settled
 
@@ -53,8 +53,11 @@ def judged(models, floors, asked=(), size=2, **extra):
     [
         ({"A": 9 + NOISE, "B": 5 - NOISE}, {"F": 0 * NOISE}, "A is best: it beats every other"),
         ({"A": 9 + NOISE, "B": 8.9 - NOISE}, {"F": 0 * NOISE}, "cannot tell whether it beats B"),
-        ({"A": 2 + NOISE, "B": 1 - NOISE}, {"F": 9 + 0 * NOISE}, "A, is worse than a floor"),
-        ({"A": 9 + NOISE, "B": 1 - NOISE}, {"F": 9 - NOISE}, "Cannot tell whether any model"),
+        ({"A": 2 + NOISE, "B": 1 - NOISE}, {"F": 9 + 0 * NOISE}, "No model reaches the best"),
+        ({"A": 2 + NOISE}, {"F": 9 + 0 * NOISE}, "9.000. That gap is more than chance"),
+        ({"A": 2 + NOISE[:3], "B": NOISE[:3]}, {"F": 9 + NOISE[:3]}, "No model reaches the best"),
+        ({"A": 2 + NOISE[:3]}, {"F": 9 + NOISE[:3]}, "cannot tell whether that gap is real: 3"),
+        ({"A": 9.01 + NOISE, "B": 1 - NOISE}, {"F": 9 - NOISE}, "Cannot tell whether any model"),
         ({"A": 9 + NOISE[:5]}, {"F": NOISE[:5]}, "5 videos or patients are too few"),
         ({"A": 9 + NOISE}, {"F": 9 + NOISE}, "score the same on every video"),
         # It clearly beats the best floor, but not a lower one that wins in some groups.
@@ -71,11 +74,18 @@ def test_the_headline(models, floors, sentence):
 
 @pytest.mark.parametrize(("size", "units"), [(1, "samples"), (2, "videos or patients")])
 def test_samples_that_stand_alone_are_not_called_videos(size, units):
-    table = judged({"A": 9 + NOISE}, {"F": 9 - NOISE}, size=size)
+    table = judged({"A": 9.01 + NOISE}, {"F": 9 - NOISE}, size=size)
     table = table.model_copy(update={"groups": 10, "count": 10 * size})
     assert headline(table).endswith(f"over 10 {units}.")
-    assert wording.scope(table).endswith(f"10 {units}.")
-    assert f"test over {units}," in wording.method(table)
+    assert tables.scope(table).endswith(f"10 {units}.")
+    assert f"test over {units}," in tables.method(table)
+
+
+def test_nothing_is_settled_while_a_floor_is_missing():
+    table = judged({"A": 9 + NOISE}, {"F": 0 * NOISE})
+    table = table.model_copy(update={"missing_floors": {"G": "No connection."}})
+    assert "beats every floor that could be measured" in headline(table)
+    assert not settled(table)
 
 
 def test_weights_that_saw_the_data_get_no_verdict():

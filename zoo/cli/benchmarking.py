@@ -52,16 +52,16 @@ def _print_in_parts(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Non
 
 
 def _print(results: "Results", as_json: bool) -> None:
-    from zoo.leaderboard import grids
+    from zoo.leaderboard import tables
 
     if as_json:
         shared.print_json(results.scores_only().model_dump(mode="json"))
         return
-    for grid in grids.all_grids(results):
+    for grid in tables.all_grids(results):
         print(*filter(None, (grid.title, grid.lead)), sep="\n\n", end="\n\n")
         _print_in_parts(grid.header, grid.rows)
         print(*grid.notes, "", sep="\n")
-    print(*grids.closing_notes(results), sep="\n")
+    print(*tables.closing_notes(results), sep="\n")
 
 
 @commands.command()
@@ -122,7 +122,7 @@ def benchmark(
         Option(help="Also write the tables here, with no sentence, picture or private name."),
     ] = None,
     keep_names: Annotated[
-        bool, Option("--keep-names", help="Export the names of private data and of its groups.")
+        bool, Option("--keep-names", help="Export the names of private data, groups and models.")
     ] = False,
     render: Annotated[
         Path | None,
@@ -138,9 +138,9 @@ def benchmark(
     if render:
         if wanted or data:
             raise zoo.ZooError("--render scores nothing, so it takes no models and no --data.")
-        from zoo.leaderboard.output import write_again
+        from zoo.leaderboard import folder
 
-        _print(write_again(render, export, keep_names), as_json)
+        _print(folder.render(render, export, keep_names), as_json)
         return
     if not wanted:
         raise zoo.ZooError(

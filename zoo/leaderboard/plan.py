@@ -1,189 +1,264 @@
-"""Which recipes or trained models make the rows of a table."""
+"""A benchmark's tables: the runs, models and files that give their rows, and each row's command."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
 
 from zoo import registry
-from zoo.catalog import ModelSource, load_model, locate, members_of
-from zoo.data.sample import Sample, Track
+from zoo._util.progress import note
+from zoo.data.sample import Track
 from zoo.errors import ZooError, some
-from zoo.leaderboard.boards import Board
-from zoo.leaderboard.experiment import Variant
-from zoo.model.config import About
-from zoo.model.loaded import LoadedModel
-from zoo.recipe import Component, Overrides, Recipe, load_recipe
-from zoo.store import folder
-from zoo.training import finetune
+from zoo.evaluation import floors
+from zoo.evaluation.scoring import choose_metrics
+from zoo.importers import download
+from zoo.importers.datasets import load_data
+from zoo.leaderboard import entrants, rows
+from zoo.leaderboard.entrants import Entrant, Trained
+from zoo.leaderboard.jobs import Job, data_identity, run_name, slug
+from zoo.leaderboard.ranking import check_rank
+from zoo.leaderboard.request import TRACKS, DataArgument, Request, Variant
+from zoo.leaderboard.results import JOINED, RECIPE_FILE, Row
+from zoo.leaderboard.tasks import Task, Unserved, make_task
+from zoo.recipe import Overrides, Recipe, load_recipe
+from zoo.text.metric import Metric
+
+DATA = "DATA"
+"""What a command calls data that came as an object."""
+
+Runs = dict[int, list[Job]]
+"""Each seed's folds."""
 
 
-@dataclass(frozen=True)
-class Trained:
-    name: str
-    path: Path
-    about: About
-    word: str
-    """What a command calls it."""
-    folders: tuple[Path, ...] = ()
-    """The paths of this machine that `word` holds."""
+@dataclass
+class Omissions:
+    """What gave no row, and why."""
+
+    skipped: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+    data: list[str] = field(default_factory=list)
+    """The data sets that are not public and got no table, which `skipped` names."""
 
 
-@dataclass(frozen=True)
-class Start:
-    """Weights to fine-tune."""
+@dataclass
+class TablePlan:
+    """One table in the making."""
 
-    model: Trained
-    identity: str
-    recipe: Recipe
-    given: str
-    """The name or the file of the recipe that the user chose, if any."""
+    task: Task
+    metrics: dict[str, Metric]
+    runs: list[tuple[Entrant, Runs]] = field(default_factory=list)
+    models: list[Trained] = field(default_factory=list)
+    outside: list[Row] = field(default_factory=list)
+    ensemble: bool = False
 
+    def names_of(self, entrant: Entrant) -> list[str]:
+        ends = ["", JOINED] if self.ensemble else [""]
+        return [entrant.name(suffix + end) for end in ends for suffix in entrant.stages]
 
-@dataclass(frozen=True)
-class Entrant:
-    """A recipe to train. It gives a row after XE, and another after SCST."""
+    def jobs(self) -> list[Job]:
+        return [job for _, runs in self.runs for folds in runs.values() for job in folds]
 
-    title: str
-    variant: Variant
-    recipe: Recipe
-    start: Start | None = None
+    def names(self) -> list[str]:
+        trained = [name for entrant, _ in self.runs for name in self.names_of(entrant)]
+        others = [each.name for each in self.models] + [each.name for each in self.outside]
+        return [*trained, *others, *floors.NAMES]
 
-    def name(self, suffix: str) -> str:
-        return self.title + (f" ({self.variant.label})" if self.variant.label else "") + suffix
-
-    @property
-    def stages(self) -> dict[str, int]:
-        """Return each row's suffix, with the place of the phase that it ends with."""
-        stages, suffix = {}, ""
-        for index, phase in enumerate(self.recipe.phase):
-            if phase.epochs:
-                suffix = " + SCST" if phase.objective == "scst" else suffix
-                stages[suffix] = index
-        return stages
-
-
-def track_of(recipe: Recipe) -> Track:
-    track: Track = recipe.front.track
-    return track
-
-
-def _title(recipe: Recipe) -> str:
-    return recipe.title or recipe.name
+    def pairs(self) -> list[tuple[str, str]]:
+        """Pair each row with what it adds to: XE, the first variant, its seeds or its start."""
+        pairs, first = [], dict[str, Entrant]()
+        for entrant, _ in self.runs:
+            base = first.setdefault(entrant.title, entrant)
+            pairs += [(entrant.name(s), entrant.name("")) for s in entrant.stages if s]
+            pairs += [
+                (entrant.name(s), base.name(s)) for s in entrant.stages if base is not entrant
+            ]
+            if self.ensemble:
+                pairs += [(entrant.name(s + JOINED), entrant.name(s)) for s in entrant.stages]
+            if entrant.start:
+                pairs.append((entrant.name(""), entrant.start.model.name))
+        return pairs
 
 
-def registered_recipes(failed: list[str], large: bool = False) -> list[Recipe]:
-    recipes = []
-    for name in registry.names("recipe"):
-        try:
-            recipe = load_recipe(name)
-            if recipe.benchmark and (large or recipe.benchmark != "large"):
-                track_of(recipe)
-                recipes.append(recipe)
-        except ZooError as error:
-            failed.append(f"{name} failed: {error}")
-    return recipes
+def _default_data() -> list[DataArgument]:
+    if stored := download.stored():
+        return list(stored)
+    remedy = "For real data see `zoo list datasets`, then `zoo data get NAME` or --data FOLDER."
+    try:
+        name = registry.default("dataset")
+    except ZooError:
+        raise ZooError(f"No data set is stored. {remedy}") from None
+    which = (
+        f"SYNTHETIC {name} data, whose scores mean nothing" if load_data(name).synthetic else name
+    )
+    note(f"No data set is stored, so this runs on {which}. {remedy}")
+    return [name]
 
 
-def recipes_on(board: Board, recipes: Sequence[Recipe], skipped: list[str]) -> list[Recipe]:
-    """Take the track's own recipes. A model with none swaps its feature for the track's."""
-    chosen = [recipe for recipe in recipes if track_of(recipe) == board.track]
-    for recipe in recipes:
-        sibling = recipe.front.siblings.get(board.track)
-        if sibling and _title(recipe) not in map(_title, chosen):
-            kind, front = next(iter(recipe.parts.items()))
-            chosen.append(recipe.with_parts({kind: Component(name=sibling, **front.options)}))
-    if absent := sorted(set(map(_title, recipes)) - set(map(_title, chosen))):
-        skipped.append(f"{board}: no recipe on this track for {some(absent, 30)}.")
-    return chosen
+def _tasks(request: Request, tracks: Sequence[Track], left: Omissions) -> list[Task]:
+    tasks, skipped = [], left.skipped
+    for source in request.data or _default_data():
+        usable = []
+        for track in tracks:
+            try:
+                usable.append(make_task(source, track, request.split, request.design))
+            except Unserved as reason:
+                skipped.append(str(reason))
+                left.data += [reason.data.name] * (not reason.data.public)
+        brief = request.takes_all and not request.tracks
+        if brief and len(usable) > 1 and usable[0].data.synthetic:
+            # One track is enough to show that the command works.
+            kept = next(task for task in usable if task.track != "image")
+            skipped += [f"{b}: on synthetic data, only with --track." for b in usable if b != kept]
+            usable = [kept]
+        tasks += usable
+    if not tasks:
+        raise ZooError("\n".join(["There is nothing to score.", *skipped]))
+    return tasks
 
 
-def _applicable(recipe: Recipe, overrides: Overrides) -> Overrides:
-    """Leave out `scst.` changes where there is no such phase, so that one --set serves all."""
-    absent = tuple({"xe.", "scst."} - {f"{phase.objective}." for phase in recipe.phase})
-    if isinstance(overrides, Sequence):
-        return [text for text in overrides if not text.startswith(absent)]
-    return {key: value for key, value in overrides.items() if not key.startswith(absent)}
-
-
-def entrants(
-    recipe: Recipe, among: Sequence[Recipe], variants: Sequence[Variant], overrides: Overrides
+def _entrants(
+    request: Request, task: Task, recipes: Sequence[Recipe], left: Omissions
 ) -> list[Entrant]:
-    shared = Counter(map(_title, among))[_title(recipe)] > 1
-    title = f"{_title(recipe)} [{recipe.name}]" if shared else _title(recipe)
-    base, found = load_recipe(recipe, _applicable(recipe, overrides)), []
-    for variant in variants:
-        changed = load_recipe(base, variant.changes)
-        if track_of(changed) != track_of(recipe):
-            raise ZooError(f"{recipe.name}: a change must keep the track. Choose it with --track.")
-        # With every default spelled out, experiments that share a setting share its runs.
-        parts = {k: part.with_defaults(k) for k, part in changed.parts.items() if k != "feature"}
-        found.append(Entrant(title, variant, changed.with_parts(parts)))
+    here, found = entrants.recipes_on(task, recipes, left.skipped), []
+    for recipe in here:
+        try:
+            found += entrants.entrants_of(recipe, here, request.design.rows(), request.overrides)
+        except ZooError as error:
+            if not request.takes_all:
+                raise
+            left.failed.append(f"{task}: {recipe.name} failed: {error}")
     return found
 
 
-def told_of(strangers: Sequence[Sample], recipe: Recipe) -> Recipe:
-    """Add the labels of `strangers` to those that the model accepts."""
-    if not strangers:
-        return recipe
-    kind, front = next(iter(recipe.parts.items()))
-    options = recipe.front.configure(front.with_defaults(kind).options, strangers)
-    return recipe.with_parts({kind: Component(name=front.name, **options)})
+def _runs(
+    request: Request, task: Task, entered: Sequence[Entrant], precision: str
+) -> list[tuple[Entrant, Runs]]:
+    identities = [data_identity(fold) for fold in task.folds] if entered else []
+    labelled = list(map(task.with_test_labels, task.folds))
+    place = request.out / "runs" / slug(f"{task.data.name}-{task.track}")
+
+    def job(entrant: Entrant, seed: int, fold: int) -> Job:
+        recipe = entrants.accepting_labels(
+            labelled[fold], entrant.recipe.model_copy(update={"seed": seed})
+        )
+        label = f"{task}: {entrant.name('')}, seed {seed}"
+        label += f", fold {fold + 1}" * (len(identities) > 1)
+        start, phases = entrant.start, tuple(entrant.stages.values())
+        path = place / run_name(recipe, identities[fold] + (start.identity if start else ""))
+        init = start.model.path if start else None
+        return Job(label, recipe, task.folds[fold], path, phases, request.device, precision, init)
+
+    def runs(entrant: Entrant) -> Runs:
+        seeds = range(entrant.recipe.seed, entrant.recipe.seed + request.seeds)
+        return {seed: [job(entrant, seed, n) for n in range(len(identities))] for seed in seeds}
+
+    return [(entrant, runs(entrant)) for entrant in entered]
 
 
-def trained_model(source: ModelSource) -> Trained:
-    path = locate(source)
-    about = folder.read_config(path).about
-    if members := members_of(source):
-        if any(isinstance(member, LoadedModel) for member in members):
-            raise ZooError("A benchmark takes models by name or folder. Save this one first.")
-        each = [trained_model(cast(ModelSource, member)) for member in members]
-        name, word = (",".join(getattr(m, key) for m in each) for key in ("name", "word"))
-        return Trained(name, path, about, word, tuple(f for m in each for f in m.folders))
-    given = Path(str(source)).expanduser()
-    if source in registry.list_models() or not given.is_dir():
-        return Trained(str(source), path, about, str(source))
-    return Trained(given.resolve().name, path, about, str(given), (given,))
+def _check_names(plans: Sequence[TablePlan], compare: Sequence[tuple[str, str]]) -> None:
+    for plan in plans:
+        if twice := [name for name, count in Counter(plan.names()).items() if count > 1]:
+            raise ZooError(f"{plan.task}: two rows are named {some(twice)}. Rename one.")
+    known = {name for plan in plans for name in plan.names()}
+    for name in (name for pair in compare for name in pair if name not in known):
+        raise ZooError(f"--compare: there is no row {name!r}. Rows: {some(sorted(known), 40)}.")
 
 
-def start_from(argument: str | Path) -> Start:
-    """Read `MODEL` or `RECIPE=MODEL`."""
-    given, equals, source = str(argument).partition("=")
-    whole = not equals or Path(argument).expanduser().is_dir()
-    model, given = trained_model(argument if whole else source), "" if whole else given
-    base = load_model(model.path, device="cpu")
-    return Start(
-        model, finetune.identity(base), finetune.recipe_for(base, given or None, ()), given
-    )
+def plan_tables(request: Request, precision: str, left: Omissions) -> list[TablePlan]:
+    """Lay out every table. Whatever the user can have got wrong is found here."""
+    everything, pretrained = request.takes_all, request.pretrained
+    models = [entrants.trained_model(source) for source in request.named if pretrained]
+    starts = list(map(entrants.start_from, request.init))
+    beside = [*map(entrants.trained_model, request.models), *(start.model for start in starts)]
+    models += {model.path: model for model in beside if model not in models}.values()
+    chosen = [load_recipe(source) for source in request.named if not pretrained]
+    own = {model.about.track for model in models} | set(map(entrants.track_of, chosen))
+    others = entrants.registered_models(left.failed) if everything and pretrained else []
+    trains_all = everything and not pretrained
+    offered = entrants.registered_recipes(left.failed, request.large) if trains_all else []
+    others = [model for model in others if model not in models]
+    offered = [recipe for recipe in offered if recipe not in chosen]
+    tracks = request.tracks or [track for track in TRACKS if track in own or everything or not own]
+
+    plans = {}
+    for task in _tasks(request, tracks, left):
+        metrics = choose_metrics(request.metrics, request.lexicon or task.data.lexicon)
+        check_rank(request.rank_by, metrics)
+        plan = plans[task] = TablePlan(task, metrics, ensemble=request.ensemble)
+        plan.models = [model for model in models if model.about.track == task.track]
+        plan.models += entrants.models_for(task, others, left.skipped)
+        mine = [each for each in chosen if request.tracks or entrants.track_of(each) == task.track]
+        entered = _entrants(request, task, mine + offered, left)
+        for start in (start for start in starts if start.model.about.track == task.track):
+            entered += entrants.tuned_entrants(start, request.design.rows(), request.overrides)
+        plan.runs = _runs(request, task, entered, precision)
+    for name, file in request.predictions.items():
+        task, row = rows.outside_row(name, Path(file), list(plans))
+        plans[task].outside.append(row)
+    _check_names(list(plans.values()), request.compare)
+    return list(plans.values())
 
 
-def tuned_entrants(
-    start: Start, variants: Sequence[Variant], overrides: Overrides
-) -> list[Entrant]:
-    title = f"{start.model.name}, fine-tuned" + f" [{Path(start.given).stem}]" * bool(start.given)
-    found = entrants(start.recipe, [], variants, overrides)
-    return [replace(entrant, title=title, start=start) for entrant in found]
+def _assignments(overrides: Overrides) -> list[str]:
+    if not isinstance(overrides, Mapping):
+        return list(overrides)
+    return [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
 
 
-def models_for(board: Board, models: Sequence[Trained], skipped: list[str]) -> list[Trained]:
-    """Take the models of this data set. If it has none, try those of the same procedure."""
-    here = [model for model in models if model.about.track == board.track]
-    if any(model.about.is_of(board.data) for model in models):
-        chosen = [model for model in here if model.about.is_of(board.data)]
-    else:
-        chosen = [model for model in here if board.data.lexicon in (None, model.about.lexicon)]
-    chosen += [model for model in here if not model.about.data and model not in chosen]
-    if others := [model.name for model in here if model not in chosen]:
-        skipped.append(f"{board}: trained on other data: {some(others, 30)}.")
-    return chosen
+def _recipe_words(request: Request, task: Task, entrant: Entrant) -> list[str]:
+    """Name the registered recipe and its changes if they give this very recipe, else a file."""
+    name = entrant.recipe.name
+    changes = _assignments(request.overrides) + _assignments(entrant.variant.changes)
+    settings = [word for change in changes for word in ("--set", change)]
+    if start := entrant.start:
+        return ["--init", f"{start.given}=" * bool(start.given) + start.model.word, *settings]
+    try:
+        for recipe in entrants.recipes_on(task, [load_recipe(name)], []):
+            if (
+                entrants.entrants_of(recipe, [recipe], [Variant()], changes)[0].recipe
+                == entrant.recipe
+            ):
+                return [name, *settings]
+    except ZooError:
+        pass
+    return [RECIPE_FILE]
 
 
-def registered_models(failed: list[str]) -> list[Trained]:
-    models = []
-    for name in registry.list_models():
-        try:
-            models.append(trained_model(name))
-        except ZooError as error:
-            failed.append(f"{name} failed: {error}")
-    return models
+def _table_words(request: Request, plan: TablePlan) -> list[str]:
+    design, task = request.design, plan.task
+    options = {
+        "--data": task.source or DATA,
+        "--track": task.track,
+        "--split": request.split != "test" and request.split,
+        "--folds": design.folds,
+        "--fold-by": design.fold_by != "group" and design.fold_by,
+        "--metrics": request.metrics is not None and ",".join(plan.metrics),
+        "--rank-by": request.rank_by,
+        "--tokeniser": request.tokeniser != "zoo" and request.tokeniser,
+        "--lexicon": request.lexicon,
+        "--precision": request.precision != "auto" and request.precision,
+    }
+    return [word for option, value in options.items() if value for word in (option, str(value))]
+
+
+def with_commands(request: Request, plan: TablePlan, rows: Sequence[Row]) -> list[Row]:
+    """Floors get none: every command gives them."""
+    words, settings = {}, {}
+    for entrant, _ in plan.runs:
+        own = [*_recipe_words(request, plan.task, entrant), "--seeds", str(request.seeds)]
+        for name in plan.names_of(entrant):
+            words[name] = own + ["--ensemble"] * name.endswith(JOINED)
+            settings[name] = entrant.recipe.model_dump(mode="json", exclude_defaults=True)
+    for model in plan.models:
+        words[model.name] = ["--pretrained", model.word]
+    for row in plan.outside:
+        words[row.name] = ["--predictions", f"{row.name}={request.predictions[row.name]}"]
+    common = _table_words(request, plan)
+
+    def with_command(row: Row) -> Row:
+        command = ("zoo", "benchmark", *words[row.name], *common)
+        found = {"settings": settings.get(row.name, {}), "blanks": (DATA,) * (not plan.task.source)}
+        return row.model_copy(update={"command": command, **found})
+
+    return [with_command(row) if row.name in words else row for row in rows]

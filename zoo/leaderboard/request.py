@@ -1,21 +1,86 @@
-"""What a benchmark was asked to do, checked before any work."""
+"""What a benchmark was asked to do, by its arguments and by an experiment's file."""
 
 import functools
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from zoo import limits
+from pydantic import Field
+
+from zoo import limits, registry
+from zoo._util.documents import Record, read_versioned, validated
 from zoo.data.sample import Data, Track
-from zoo.errors import ZooError, suggest
+from zoo.errors import ZooError, suggest, warn
 from zoo.evaluation.scoring import MetricNames, tokenised
-from zoo.leaderboard.experiment import Experiment, load_experiment
-from zoo.recipe import Overrides, Recipe
+from zoo.leaderboard.results import Point, Published
+from zoo.recipe import Overrides, Recipe, parse_value
 
-Source = str | Path | Data
+FORMAT_VERSION = 1
+"""Of experiments and of published tables."""
+
+DataArgument = str | Path | Data
 TRACKS: tuple[Track, ...] = get_args(Track)
+
+
+class Variant(Record):
+    label: str = ""
+    changes: dict[str, Any] = Field(default_factory=dict)
+    swept: bool = False
+
+    def point(self, series: str) -> Point | None:
+        if not self.swept:
+            return None
+        ((key, value),) = self.changes.items()
+        return Point(series=series, key=key, value=str(value))
+
+
+class Experiment(Record):
+    description: str = ""
+    recipes: tuple[str, ...] = ()
+    variants: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """Each row's label, with its changes to the recipe. Rows are compared with the first."""
+    sweep: str | None = None
+    folds: Annotated[int, Field(ge=2)] | None = None
+    fold_by: Literal["group", "sample"] = "group"
+
+    def rows(self) -> list[Variant]:
+        if self.sweep is None:
+            listed = [Variant(label=k, changes=v) for k, v in self.variants.items()]
+            return listed or [Variant()]
+        if self.variants:
+            raise ZooError("An experiment has either variants or a sweep. Keep one of them.")
+        key, _, text = (part.strip() for part in self.sweep.partition("="))
+        if not (key and text):
+            raise ZooError(f"--sweep {self.sweep}: write KEY=A,B,C, such as xe.lr=1e-3,3e-3.")
+        values = parse_value(f"[{text}]")
+        if not isinstance(values, list):
+            values = [parse_value(part) for part in text.split(",") if part.strip()]
+        short = key.rpartition(".")[2]
+        rows = (Variant(label=f"{short}={v}", changes={key: v}, swept=True) for v in values)
+        return list({row.label: row for row in rows}.values())
+
+
+def load_experiment(source: str | Path | None, **options: Any) -> Experiment:
+    """Read an experiment, if one is named. Options that are not None replace its own."""
+    base = Experiment()
+    if source:
+        path = registry.find_file("experiment", source)
+        base = validated(Experiment, read_versioned(path, FORMAT_VERSION), path)
+    given = {key: value for key, value in options.items() if value is not None}
+    return validated(Experiment, base.model_dump() | given, "Benchmark options")
+
+
+def published_for(data: set[str]) -> tuple[Published, ...]:
+    """Return the papers' tables that plugins register for these data sets."""
+    tables = []
+    for path in (Path(str(entry.target)) for entry in registry.entries("published")):
+        try:
+            tables.append(validated(Published, read_versioned(path, FORMAT_VERSION), path))
+        except ZooError as error:
+            warn(str(error))
+    return tuple(table for table in tables if table.data in data)
 
 
 def listed(value: Any) -> list[Any]:
@@ -29,7 +94,7 @@ class Request:
 
     recipes: list[Any]
     out: Path
-    data: list[Source]
+    data: list[DataArgument]
     tracks: list[Track]
     seeds: int
     overrides: Overrides

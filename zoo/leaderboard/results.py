@@ -1,22 +1,36 @@
 """What a benchmark found, as `results.json` holds it."""
 
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from zoo._util.documents import Record
+from zoo.data.inputs import natural_order
 from zoo.data.sample import Track
 from zoo.evaluation.uncertainty import Interval
-from zoo.leaderboard.redaction import each_text, without_paths
 from zoo.model.config import Role
 from zoo.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SHOWN_GROUPS = 30
 """The most groups that a table has a column for."""
 RECIPE_FILE = "recipe.toml"
 """What a row's command calls its `settings`, where no registered recipe gives them."""
+TUNED, SCST, JOINED = ", fine-tuned", " + SCST", ", ensemble"
+"""What a row's name gains when its model is fine-tuned, after SCST, or joined from its seeds."""
+NOTES = {
+    "no scst": "Validation kept 0 SCST epochs in {} of {} runs, whose weights are those after XE.",
+    "unfinished": "Only {} of {} seeds finished.",
+    "ensemble": "One ensemble of the {} seeds.",
+    "other data": "Trained on {}.",
+    "outside": "Outside predictions: what the model saw and was trained on is not checked.",
+    "shuffled": "{}, given another sample's input.",
+}
+"""The sentences of a row's note."""
+UNAVAILABLE = ": unavailable: "
+"""In a table's note, between a metric's scores and why they are absent."""
 
 
 class Point(Record):
@@ -67,7 +81,14 @@ class Row(Record):
     """The recipe as it was trained, with every change."""
     command: tuple[str, ...] = ()
     """The words of a command that gives this row again."""
+    blanks: tuple[str, ...] = ()
+    """The words, such as `DATA`, that stand for something left out of `command` or `settings`."""
     cases: tuple[Case, ...] = ()
+
+    @field_validator("by_group", "seen")
+    @classmethod
+    def _two_before_ten(cls, groups: dict[str, Any]) -> dict[str, Any]:
+        return dict(sorted(groups.items(), key=lambda item: natural_order(Path(item[0]))))
 
     def mean(self, key: str) -> float:
         return fmean(self.scores[key])
@@ -106,6 +127,7 @@ class Table(Record):
     columns: dict[str, str]
     rank_by: str
     rows: tuple[Row, ...]
+    """The models from the best down, then the floors likewise."""
     comparisons: tuple[Comparison, ...] = ()
     cases: tuple[Case, ...] = ()
     """Those of the best row."""
@@ -113,6 +135,8 @@ class Table(Record):
     """The pictures of all rows' cases, by id. Rows share many."""
     groups: int = 0
     public: bool = False
+    missing_floors: dict[str, str] = Field(default_factory=dict)
+    """Why each floor that the track has is not here."""
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -141,6 +165,11 @@ class Table(Record):
     def best_floor(self) -> Row:
         return next(row for row in self.rows if row.kind == "floor")
 
+    @property
+    def ranked(self) -> list[Row]:
+        """Models and floors together. A model must pass a floor to stand above it."""
+        return sorted(self.rows, key=lambda row: (-row.mean(self.rank_by), row.kind != "floor"))
+
     def row(self, name: str) -> Row:
         return {row.name: row for row in self.rows}[name]
 
@@ -164,41 +193,20 @@ class Results(Record):
     failed: tuple[str, ...] = ()
     published: tuple[Published, ...] = ()
     private_names: dict[str, str] = Field(default_factory=dict)
-    """What an export calls each data set and group that is not public."""
+    """What an export calls each data set, group and model that it may not name."""
     local_paths: tuple[str, ...] = ()
-    """The files and folders that commands and recipes name."""
+    """Only format 2 fills it."""
     withheld: tuple[Literal["sentences", "names"], ...] = ()
     """What this copy leaves out."""
 
     def scores_only(self) -> "Results":
-        """Drop every sentence and picture, the failures' messages, and local paths."""
-
-        def bare(row: Row) -> Row:
-            paths = self.local_paths
-            command = tuple(without_paths(word, paths) for word in row.command)
-            settings = each_text(row.settings, lambda text: without_paths(text, paths))
-            kept = {"command": command, "settings": settings, "note": without_paths(row.note)}
-            return row.model_copy(update={"predictions": (), "cases": (), **kept})
-
-        tables = tuple(
-            table.model_copy(
-                update={
-                    "rows": tuple(map(bare, table.rows)),
-                    "cases": (),
-                    "pictures": {},
-                    "notes": tuple(map(without_paths, table.notes)),
-                }
-            )
-            for table in self.tables
-        )
-        failed = tuple(reason.partition(" failed: ")[0] + " failed." for reason in self.failed)
+        """Drop every sentence and picture."""
+        tables = []
+        for table in self.tables:
+            rows = (row.model_copy(update={"predictions": (), "cases": ()}) for row in table.rows)
+            bare = {"rows": tuple(rows), "cases": (), "pictures": {}}
+            tables.append(table.model_copy(update=bare))
+        withheld = tuple(dict.fromkeys(("sentences", *self.withheld)))
         return self.model_copy(
-            update={
-                "tables": tables,
-                "failed": failed,
-                "skipped": tuple(map(without_paths, self.skipped)),
-                "private_names": {},
-                "local_paths": (),
-                "withheld": tuple(dict.fromkeys(("sentences", *self.withheld))),
-            }
+            update={"tables": tuple(tables), "private_names": {}, "withheld": withheld}
         )

@@ -12,18 +12,16 @@ from zoo.errors import ZooError, warn
 from zoo.evaluation.floors import floor_predictions
 from zoo.evaluation.scoring import align
 from zoo.evaluation.sentences import read_sentences
-from zoo.interfaces import Feature
-from zoo.leaderboard.boards import Board
+from zoo.leaderboard.entrants import Entrant, Trained
 from zoo.leaderboard.jobs import Job, outcome_of
-from zoo.leaderboard.plan import Entrant, Trained
-from zoo.leaderboard.results import Row
+from zoo.leaderboard.results import JOINED, NOTES, Row
+from zoo.leaderboard.tasks import Task
 from zoo.model import provenance
 from zoo.model.config import Config, Role
 from zoo.model.loaded import LoadedModel
 from zoo.store import folder
 
 TIMED_SAMPLES = 15
-JOINED = ", ensemble"
 
 
 def _costs(model: LoadedModel, samples: Sequence[Sample]) -> dict[str, Any]:
@@ -44,43 +42,37 @@ def _finished(runs: Mapping[int, Sequence[Job]]) -> dict[int, Sequence[Job]]:
     return {seed: jobs for seed, jobs in runs.items() if all(job.finished for job in jobs)}
 
 
-def _seen(name: str, config: Config, board: Board) -> dict[str, Role]:
-    if seen := provenance.seen_groups(config, board.samples, board.data):
+def _seen(name: str, config: Config, task: Task) -> dict[str, Role]:
+    if seen := provenance.seen_groups(config, task.samples, task.data):
         warn(
-            f"{board}: {name} was {provenance.in_words(seen)}, so its scores overstate "
+            f"{task}: {name} was {provenance.in_words(seen)}, so its scores overstate "
             "what it does on a new video. Its row says so, and gets no verdict."
         )
     return seen
 
 
-def _seen_before(entrant: Entrant, board: Board) -> dict[str, Role]:
+def _seen_before(entrant: Entrant, task: Task) -> dict[str, Role]:
     """A run sees no group that it is scored on, but the weights that it starts from may have."""
     if not entrant.start:
         return {}
-    return _seen(entrant.name(""), folder.read_config(entrant.start.model.path), board)
+    return _seen(entrant.name(""), folder.read_config(entrant.start.model.path), task)
 
 
-def trained_rows(
-    entrant: Entrant, runs: Mapping[int, Sequence[Job]], board: Board, features: list[Feature]
-) -> list[Row]:
+def trained_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], task: Task) -> list[Row]:
     if not (whole := _finished(runs)):
         return []
-    rows, first, seen = [], next(iter(whole.values()))[0], _seen_before(entrant, board)
+    rows, first, seen = [], next(iter(whole.values()))[0], _seen_before(entrant, task)
     for suffix, phase in entrant.stages.items():
         seeds = [[job.outcome(phase) for job in jobs] for jobs in whole.values()]
         epochs = [fold["epochs"] for folds in seeds for fold in folds]
         notes = []
         if suffix and 0 in epochs:
-            notes.append(
-                f"Validation kept 0 SCST epochs in {epochs.count(0)} of {len(epochs)} runs, "
-                "whose weights are those after XE."
-            )
+            notes.append(NOTES["no scst"].format(epochs.count(0), len(epochs)))
         if len(whole) < len(runs):
-            notes.append(f"Only {len(whole)} of {len(runs)} seeds finished.")
+            notes.append(NOTES["unfinished"].format(len(whole), len(runs)))
         model = load_model(
             first.model_folder(phase), device=first.device, precision=first.precision
         )
-        features.append(model.feature)
         said = ({k: v for fold in folds for k, v in fold["predictions"].items()} for folds in seeds)
         row = Row(
             name=entrant.name(suffix),
@@ -97,11 +89,11 @@ def trained_rows(
     return rows
 
 
-def ensemble_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], board: Board) -> list[Row]:
+def ensemble_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], task: Task) -> list[Row]:
     """Join the seeds of each of an entrant's rows, fold by fold."""
     if len(whole := _finished(runs)) < 2:
         return []
-    rows, seen = [], _seen_before(entrant, board)
+    rows, seen = [], _seen_before(entrant, task)
     for suffix, phase in entrant.stages.items():
         said: dict[str, str] = {}
         for jobs in zip(*whole.values(), strict=True):
@@ -116,20 +108,17 @@ def ensemble_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], board: Bo
             seen=seen,
             predictions=(said,),
             decoding=outcome["decoding"],
-            note=f"One ensemble of the {len(whole)} seeds.",
+            note=NOTES["ensemble"].format(len(whole)),
             **_costs(model, first.data.split("test")),
         )
         rows.append(row)
     return rows
 
 
-def pretrained_row(
-    trained: Trained, board: Board, features: list[Feature], device: str, precision: str
-) -> Row:
+def pretrained_row(trained: Trained, task: Task, device: str, precision: str) -> Row:
     model, about = load_model(trained.path, device=device, precision=precision), trained.about
-    outcome = outcome_of(model, board.samples)
-    features.append(model.feature)
-    seen = _seen(trained.name, model.config, board)
+    outcome = outcome_of(model, task.samples)
+    seen = _seen(trained.name, model.config, task)
     return Row(
         name=trained.name,
         recipe=about.name,
@@ -137,42 +126,38 @@ def pretrained_row(
         seen=seen,
         predictions=(outcome["predictions"],),
         decoding=outcome["decoding"],
-        note="" if not about.data or about.is_of(board.data) else f"Trained on {about.data}.",
-        **_costs(model, board.samples),
+        note=""
+        if not about.data or about.is_of(task.data)
+        else NOTES["other data"].format(about.data),
+        **_costs(model, task.samples),
     )
 
 
-def outside_row(name: str, file: Path, boards: Sequence[Board]) -> tuple[Board, Row]:
-    """Return someone else's predictions, with the board whose ids they have."""
+def outside_row(name: str, file: Path, tasks: Sequence[Task]) -> tuple[Task, Row]:
+    """Return someone else's predictions, with the task whose ids they have."""
     said = read_sentences(file)
-    overlap = {board: len(said.keys() & {s.id for s in board.samples}) for board in boards}
-    board, *others = (board for board in boards if overlap[board] == max(overlap.values()))
+    overlap = {task: len(said.keys() & {s.id for s in task.samples}) for task in tasks}
+    task, *others = (task for task in tasks if overlap[task] == max(overlap.values()))
     try:
-        sentences, _ = align(said, {sample.id: sample.references for sample in board.samples})
+        sentences, _ = align(said, {sample.id: sample.references for sample in task.samples})
     except ZooError as error:
-        raise ZooError(f"{file} against {board.data.name}: {error}") from None
+        raise ZooError(f"{file} against {task.data.name}: {error}") from None
     if others:
         raise ZooError(
-            f"{file} fits several tables ({'; '.join(map(str, (board, *others)))}). "
+            f"{file} fits several tables ({'; '.join(map(str, (task, *others)))}). "
             "Say what its model was given, with one --track."
         )
-    note = "Outside predictions: what the model saw and was trained on is not checked."
-    return board, Row(name=name, kind="outside", predictions=(sentences,), note=note)
+    return task, Row(name=name, kind="outside", predictions=(sentences,), note=NOTES["outside"])
 
 
-def floor_rows(
-    board: Board, features: Sequence[Feature], device: str, skipped: list[str]
-) -> list[Row]:
+def floor_rows(task: Task, device: str) -> tuple[list[Row], dict[str, str]]:
+    """Return the floors that every fold gives, and why each other one is missing."""
     joined: dict[str, dict[str, str]] = {}
     missing: dict[str, str] = {}
-    for fold in board.folds:
-        said, reasons = floor_predictions(fold, "test", board.track, features, device)
+    for fold in task.folds:
+        said, reasons = floor_predictions(fold, "test", task.track, device=device)
         missing |= reasons
         for name, sentences in said.items():
             joined.setdefault(name, {}).update(sentences)
-    skipped += [f"{board}: {name}: {reason}" for name, reason in missing.items()]
-    return [
-        Row(name=name, kind="floor", predictions=(sentences,))
-        for name, sentences in joined.items()
-        if name not in missing
-    ]
+    whole = (name for name in joined if name not in missing)
+    return [Row(name=name, kind="floor", predictions=(joined[name],)) for name in whole], missing

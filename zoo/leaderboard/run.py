@@ -3,47 +3,72 @@
 import os
 import platform
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from zoo import outputs, registry
 from zoo._util.arguments import typed
+from zoo._util.escaping import view
 from zoo._util.progress import note
 from zoo.errors import ZooError, warn
 from zoo.evaluation.scoring import MetricNames
-from zoo.interfaces import Feature
-from zoo.leaderboard import repeating, rows
-from zoo.leaderboard.experiment import published_for
-from zoo.leaderboard.folders import check_export, check_writable, claimed
-from zoo.leaderboard.jobs import describe_error
-from zoo.leaderboard.judge import Judge
-from zoo.leaderboard.output import write_results
-from zoo.leaderboard.pool import cores, run_jobs
-from zoo.leaderboard.privacy import for_export, private_names
-from zoo.leaderboard.request import Request, Source, listed
+from zoo.leaderboard import folder, formats, rows, sharing, tables
+from zoo.leaderboard.jobs import cores, describe_error, run_jobs
+from zoo.leaderboard.plan import Omissions, TablePlan, plan_tables, with_commands
+from zoo.leaderboard.ranking import Ranking
+from zoo.leaderboard.request import DataArgument, Request, listed, published_for
 from zoo.leaderboard.results import Results, Row
-from zoo.leaderboard.sheets import Omissions, Sheet, plan_sheets
-from zoo.leaderboard.shown import Leaderboard
 from zoo.model import devices
 from zoo.recipe import Overrides, Recipe
 from zoo.text.metric import Unavailable
 
 
-def _rows(sheet: Sheet, device: str, precision: str, left: Omissions) -> list[Row]:
-    found, board = list(sheet.outside), sheet.board
-    features: list[Feature] = []
-    for entrant, runs in sheet.runs:
+class Leaderboard(Results):
+    """The results as `zoo.benchmark` returns them: for a notebook, for pandas and as JSON."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what results.json holds."""
+        return self.model_dump(mode="json")
+
+    def to_records(self) -> list[dict[str, Any]]:
+        """Return the lines of results.csv."""
+        return formats.records(self)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_json()[key]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Results) and dict(self) == dict(other)
+
+    def __repr__(self) -> str:
+        tables = "; ".join(f"{table.title}: {len(table.rows)} rows" for table in self.tables)
+        return f"<Leaderboard {tables}>"
+
+    def _repr_html_(self) -> str:
+        shown = [
+            view(g.title, g.header, g.rows, g.notes, g.lead)
+            for g in map(tables.ranking, self.tables)
+        ]
+        return "".join([*shown, view("", notes=tables.closing_notes(self))])
+
+
+def _rows(plan: TablePlan, device: str, precision: str, left: Omissions) -> list[Row]:
+    found, task = list(plan.outside), plan.task
+    for entrant, runs in plan.runs:
         try:
-            found += rows.trained_rows(entrant, runs, board, features)
-            found += rows.ensemble_rows(entrant, runs, board) if sheet.ensemble else []
+            found += rows.trained_rows(entrant, runs, task)
+            found += rows.ensemble_rows(entrant, runs, task) if plan.ensemble else []
         except Exception as error:
-            left.failed.append(f"{board}: {entrant.name('')} failed: {describe_error(error)}")
-    for model in sheet.models:
+            left.failed.append(f"{task}: {entrant.name('')} failed: {describe_error(error)}")
+    for model in plan.models:
         try:
-            found.append(rows.pretrained_row(model, board, features, device, precision))
+            found.append(rows.pretrained_row(model, task, device, precision))
         except Exception as error:
-            left.failed.append(f"{board}: {model.name} failed: {describe_error(error)}")
-    return found and found + rows.floor_rows(board, features, device, left.skipped)
+            left.failed.append(f"{task}: {model.name} failed: {describe_error(error)}")
+    return found
 
 
 def _machine(device: torch.device) -> str:
@@ -53,40 +78,47 @@ def _machine(device: torch.device) -> str:
     return f"{platform.machine()} {device.type}, {threads}, torch {torch.__version__}"
 
 
+def _private_data(plans: Sequence[TablePlan]) -> list[str]:
+    """Name the data sets that are not public, of the tables and of the trained models."""
+    sets = [plan.task.data for plan in plans]
+    public = {"", *registry.names("dataset"), *(data.name for data in sets if data.public)}
+    trained_on = (model.about.data for plan in plans for model in plan.models)
+    return [d.name for d in sets if not d.public] + [n for n in trained_on if n not in public]
+
+
 def _measure(request: Request) -> Results:
     device, left = devices.pick_device(request.device), Omissions()
     precision = devices.pick_precision(request.precision.replace("auto", "fp32"), device)
-    sheets = plan_sheets(request, precision, left)
-    for name, metric in sheets[0].metrics.items():
+    plans = plan_tables(request, precision, left)
+    for name, metric in plans[0].metrics.items():
         try:
             metric.check()
         except Unavailable as reason:
             warn(f"{name} will be unavailable: {reason}")
-    if work := [job for sheet in sheets for job in sheet.jobs()]:
+    if work := [job for plan in plans for job in plan.jobs()]:
         left.failed += run_jobs(work, request.jobs or (cores() if device.type == "cpu" else 1))
-    tables, scored = [], set[str]()
-    for sheet in sheets:
-        if entered := _rows(sheet, request.device, precision, left):
-            note(f"Scoring {sheet.board}.")
-            judge = Judge(sheet.board, sheet.metrics, request.tokeniser, request.rank_by)
-            entered = repeating.with_commands(request, sheet, entered)
-            tables.append(judge.table(entered, [*request.compare, *sheet.pairs()]))
-            data = sheet.board.data
+    made, scored = [], set[str]()
+    for plan in plans:
+        if entered := _rows(plan, request.device, precision, left):
+            note(f"Scoring {plan.task}.")
+            floors, missing = rows.floor_rows(plan.task, request.device)
+            ranking = Ranking(plan.task, plan.metrics, request.tokeniser, request.rank_by)
+            entered = with_commands(request, plan, entered) + floors
+            made.append(ranking.table(entered, [*request.compare, *plan.pairs()], missing))
+            data = plan.task.data
             scored |= {data.name, data.with_protocol(data.name)}
         else:
-            left.skipped.append(f"{sheet.board}: no model to score.")
-    if not tables:
+            left.skipped.append(f"{plan.task}: no model to score.")
+    if not made:
         raise ZooError("\n".join(["No model could be scored.", *left.failed[:10], *left.skipped]))
-    other_data = [model.about.data for sheet in sheets for model in sheet.models]
-    return Results(
+    results = Results(
         machine=_machine(device),
-        tables=tuple(tables),
+        tables=tuple(made),
         skipped=tuple(left.skipped),
         failed=tuple(left.failed),
         published=published_for(scored),
-        private_names=private_names([sheet.board for sheet in sheets], other_data + left.data),
-        local_paths=repeating.local_paths(request, sheets),
     )
+    return sharing.with_private_names(results, [*_private_data(plans), *left.data])
 
 
 @typed
@@ -94,7 +126,7 @@ def benchmark(
     recipes: str | Path | Recipe | Sequence[str | Path | Recipe] = (),
     *,
     out: str | os.PathLike[str],
-    data: Source | Sequence[Source] = (),
+    data: DataArgument | Sequence[DataArgument] = (),
     tracks: str | Sequence[str] = (),
     seeds: int = 3,
     overrides: Overrides = (),
@@ -126,7 +158,7 @@ def benchmark(
     `everything` adds all that are registered, and is the default when nothing else is named.
     `models` are scored as they are, and those of `init` are also fine-tuned.
     `jobs=None` is a worker for each core of a CPU. Workers see only installed plugins.
-    `export` gets the scores alone, with private data sets and groups numbered unless `keep_names`.
+    `export` gets the scores alone, with private names numbered unless `keep_names`.
     """
     request = Request(
         recipes=listed(recipes),
@@ -156,15 +188,17 @@ def benchmark(
         device=device,
         precision=precision,
     )
-    folder = request.tables_folder
-    with claimed(request.out):
-        for place in (folder, request.out / "runs"):
-            check_writable(place, "--out")
-        if export:
-            check_export(Path(export), request.out)
-        results = _measure(request)
-        write_results(results, folder)
-    note(f"Wrote {folder / 'results.html'}, and beside it .json, .md, .csv and .tex.")
+    place = request.tables_folder
     if export:
-        write_results(for_export(results, names=keep_names), Path(export))
+        folder.check_apart(Path(export), place)
+    with outputs.lock(request.out / "runs"), ExitStack() as exporting:
+        shared = (
+            exporting.enter_context(folder.claimed(Path(export), export=True)) if export else None
+        )
+        with folder.claimed(place, export=False) as staged:
+            results = _measure(request)
+            folder.write_results(results, staged)
+        note(f"Wrote {place / 'results.html'}, and beside it .json, .md, .csv and .tex.")
+        if shared:
+            folder.write_results(sharing.for_export(results, keep_names=keep_names)[0], shared)
     return Leaderboard.model_construct(**dict(results))

@@ -8,11 +8,17 @@ import numpy as np
 
 from zoo.evaluation.uncertainty import FEWEST_GROUPS, RISK, Values, sign_flip_margins, t_margin
 from zoo.leaderboard.results import Comparison, Row, Table
-from zoo.leaderboard.wording import units
 
 HIGHER, LOWER, UNKNOWN = "higher", "lower", "cannot tell"
 
 Pair = tuple[str, str]
+
+
+def units(groups: int, samples: int) -> tuple[str, str]:
+    """Name one and several of the things that count as independent."""
+    if groups == samples:
+        return "sample", "samples"
+    return "video or patient", "videos or patients"
 
 
 def _seed_margin(first: Row, second: Row, key: str, risk: float) -> float:
@@ -107,7 +113,7 @@ class Verdicts:
 
 
 def headline(table: Table) -> str:
-    """Say in one sentence which row is best, or why the table cannot tell."""
+    """Say which row is best, or why the table cannot tell."""
     best, floor, key = table.best, table.best_floor, table.rank_by
     own = [pair for pair in table.comparisons if pair.first == best.name]
     unbeaten = [pair for pair in own if pair.verdict != HIGHER]
@@ -115,9 +121,14 @@ def headline(table: Table) -> str:
     alone = sum(row.kind != "floor" for row in table.rows) == 1
     scores = f"{table.columns[key]} {best.mean(key):.3f} against the best floor's"
     scores += f" {floor.mean(key):.3f}"
-    if any(pair.verdict == LOWER for pair in floors):
-        which = best.name if alone else f"The leading model, {best.name},"
-        return f"{which} is worse than a floor by more than chance, with {scores}."
+    every = "every floor that could be measured" if table.missing_floors else "every floor"
+    if best.mean(key) < floor.mean(key):
+        gap = "That gap is more than chance."
+        if floors and floors[0].verdict != LOWER:
+            gap = f"We cannot tell whether that gap is real: {floors[0].reason}."
+        if alone:
+            return f"{best.name} does not reach the best floor: it has {scores}. {gap}"
+        return f"No model reaches the best floor: the nearest, {best.name}, has {scores}. {gap}"
     if floors:
         if alone:
             return (
@@ -131,15 +142,15 @@ def headline(table: Table) -> str:
         )
     if unbeaten:
         return (
-            f"{best.name} beats every floor, with {scores}, but we cannot tell whether it beats "
+            f"{best.name} beats {every}, with {scores}, but we cannot tell whether it beats "
             f"{unbeaten[0].second}: {unbeaten[0].reason}."
         )
     limit = next((f" ({pair.reason})" for pair in own if pair.reason), "")
-    beaten = "beats every floor" if alone else "is best: it beats every other model and every floor"
+    beaten = f"beats {every}" if alone else f"is best: it beats every other model and {every}"
     return f"{best.name} {beaten} by more than chance, with {scores}{limit}."
 
 
 def settled(table: Table) -> bool:
     """Say whether the best model beats every other row."""
     own = (pair for pair in table.comparisons if pair.first == table.best.name)
-    return {pair.verdict for pair in own} == {HIGHER}
+    return {pair.verdict for pair in own} == {HIGHER} and not table.missing_floors

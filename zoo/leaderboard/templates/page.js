@@ -12,6 +12,11 @@ function sortBy(heading) {
     ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
     : (a, b) => sign * text(a).localeCompare(text(b));
   body.append(...[...body.rows].sort(order));
+  if (heading.closest(".ranking")) {
+    const way = numeric ? (sign < 0 ? "highest first" : "lowest first") : (sign < 0 ? "Z to A" : "A to Z");
+    const column = heading.classList.contains("plot") ? "the interval's lower end" : heading.textContent;
+    heading.closest("section").querySelector(".order").textContent = `Sorted by ${column}, ${way}.`;
+  }
 }
 
 for (const heading of document.querySelectorAll("thead th:not(:empty)")) {

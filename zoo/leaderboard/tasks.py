@@ -1,4 +1,4 @@
-"""The data of each table: one track of one data set, whole or in folds."""
+"""What a table's rows are trained and scored on: one track of one data set, whole or in folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from zoo.data.splits import group_of, hold_out, shuffled_groups
 from zoo.errors import ZooError, warn
 from zoo.files import digest
 from zoo.importers.datasets import load_folds
-from zoo.leaderboard.experiment import Experiment
+from zoo.leaderboard.request import Experiment
 
 AT_RANDOM = (
     "Folds were drawn by sample, so neighbouring frames lie on both sides and scores are "
@@ -29,7 +29,7 @@ class Unserved(ZooError):
 
 
 @dataclass(eq=False)
-class Board:
+class Task:
     track: Track
     split: str
     """What is scored, in words."""
@@ -47,7 +47,7 @@ class Board:
     def samples(self) -> list[Sample]:
         return [sample for fold in self.folds for sample in fold.split("test")]
 
-    def strangers(self, fold: Data) -> list[Sample]:
+    def with_test_labels(self, fold: Data) -> list[Sample]:
         """Return the training samples, if the test split holds labels that they lack.
 
         One has an object of each such label added, so only the names come from the test split.
@@ -122,7 +122,7 @@ def _validation_as_test(data: Data) -> Data:
     return replace(data, splits={**kept, "test": val})
 
 
-def _given_folds(folds: Sequence[Data], track: Track, source: str) -> Board:
+def _given_folds(folds: Sequence[Data], track: Track, source: str) -> Task:
     usable = [fold for fold in folds if fold.splits.get("train") and fold.splits.get("test")]
     if not usable:
         raise Unserved(folds[0], track, "a side of each fold")
@@ -130,12 +130,10 @@ def _given_folds(folds: Sequence[Data], track: Track, source: str) -> Board:
     notes.append("All folds' predictions are scored together.")
     if len(usable) < len(folds):
         notes.append(f"Only {len(usable)} of the {len(folds)} folds can be tested on this track.")
-    return Board(track, f"{len(usable)} folds", usable, notes, source)
+    return Task(track, f"{len(usable)} folds", usable, notes, source)
 
 
-def make_board(
-    source: str | Path | Data, track: Track, split: str, experiment: Experiment
-) -> Board:
+def make_task(source: str | Path | Data, track: Track, split: str, experiment: Experiment) -> Task:
     given, named = load_folds(source, track), "" if isinstance(source, Data) else str(source)
     data = given[0]
     if not any(_shows(sample, track) for sample in _captioned(data)):
@@ -153,11 +151,11 @@ def make_board(
         tested = data.split("test")
         if split == "val":
             data = _divided(data, data.split("train"), tested)
-        return Board(track, f"{split} split", [data], notes, named)
+        return Task(track, f"{split} split", [data], notes, named)
     if experiment.fold_by == "sample":
         warn(AT_RANDOM)
         notes.append(AT_RANDOM)
     pooled = "All splits" if split == "test" else "The training and validation splits"
     notes.append(f"{pooled} were pooled, and all folds' predictions are scored together.")
     folds = cross_validation(data, experiment.folds, experiment.fold_by)
-    return Board(track, f"{experiment.folds} folds by {experiment.fold_by}", folds, notes, named)
+    return Task(track, f"{experiment.folds} folds by {experiment.fold_by}", folds, notes, named)

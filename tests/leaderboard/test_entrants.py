@@ -9,7 +9,7 @@ import zoo
 from boards import QUICK
 from support import small_demo, tiny_recipe
 from zoo import registry
-from zoo.leaderboard import plan
+from zoo.leaderboard import entrants
 
 
 def test_untuned_tuned_new_and_joined_rows_stand_in_one_table(tiny_run, tmp_path):
@@ -44,7 +44,12 @@ def test_untuned_tuned_new_and_joined_rows_stand_in_one_table(tiny_run, tmp_path
 
     assert rows[tuned].command[2:4] == ("--init", str(tiny_run))
     assert "--ensemble" in rows[joined].command
-    assert str(tiny_run.parent) not in (tmp_path / "export/results.json").read_text()
+    exported = (tmp_path / "export/results.json").read_text()
+    assert str(tiny_run.parent) not in exported
+    shared = {row["name"]: row for row in json.loads(exported)["tables"][0]["rows"]}
+    assert shared[tuned]["command"][2:4] == ["--init", "MODEL"]
+    assert shared[tuned]["blanks"] == ["DATA", "MODEL"]
+    assert shared["run,sgt-nephrectomy"]["command"][3] == "MODEL_1,sgt-nephrectomy"
 
 
 def test_a_tuned_row_is_marked_if_its_start_had_seen_the_scored_videos(tiny_run, tmp_path):
@@ -71,8 +76,8 @@ def test_all_takes_large_downloads_only_when_asked(tmp_path, monkeypatch):
     (tmp_path / "big.toml").write_text('extends = "sgt-nephrectomy"\nbenchmark = "large"')
     monkeypatch.setattr(registry, "_scripted", {})
     zoo.register("recipe", "big", tmp_path / "big.toml")
-    assert "big" not in [recipe.name for recipe in plan.registered_recipes([])]
-    assert "big" in [recipe.name for recipe in plan.registered_recipes([], large=True)]
+    assert "big" not in [recipe.name for recipe in entrants.registered_recipes([])]
+    assert "big" in [recipe.name for recipe in entrants.registered_recipes([], large=True)]
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,14 @@ import zoo
 from boards import QUICK, ward
 from support import tiny_recipe
 from zoo.importers.datasets import load_data
-from zoo.leaderboard.privacy import for_export
-from zoo.leaderboard.redaction import renamer
+from zoo.leaderboard.results import Results
+from zoo.leaderboard.sharing import for_export
 
-SECRETS = re.compile("ward7|P0412|P0001|P0002|Doe|Roe|Poe|private-place", re.IGNORECASE)
+SECRETS = re.compile("ward7|P0412|P0001|P0002|Doe(?!s)|Roe|Poe|private-place", re.IGNORECASE)
 
 
 def text_of(folder):
-    return "\n".join(file.read_text() for file in Path(folder).iterdir() if file.is_file())
+    return "\n".join(file.read_text() for file in sorted(Path(folder).iterdir()) if file.is_file())
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +53,14 @@ def test_an_export_names_no_group_sample_folder_or_path(hospital):
     exported = json.loads((root / "export/results.json").read_text())
     (table,) = exported["tables"]
     assert table["data"] == "data set 1"
-    assert exported["skipped"] == ["data set 1, image track: the data has no images."]
+    assert exported["skipped"] == ["a row or a table."]
     for ours, theirs in zip(results.tables[0].rows, table["rows"], strict=True):
         assert list(theirs["by_group"]) == ["group 1", "group 2"]
         assert list(theirs["by_group"].values()) == list(ours.by_group.values())
     assert results.private_names["P0412_Doe"] == "group 2"
+    outside = next(row for row in table["rows"] if row["kind"] == "outside")
+    assert outside["name"] == results.private_names["without P0412_Doe"]
+    assert outside["command"][3:6] == [f"{outside['name']}=PREDICTIONS", "--data", "DATA"]
 
 
 @pytest.mark.filterwarnings("ignore:.*was trained on video09")
@@ -75,19 +78,30 @@ def test_a_models_data_is_not_named_either(hospital, tmp_path):
     assert "video09" in text_of(tmp_path / "export")
 
 
-def test_a_floors_reason_may_name_a_sample_so_it_goes(hospital):
-    reason = "ward7_2025, image track: Linear classifier: frames/0412.png: not a picture."
-    exported = for_export(hospital[1].model_copy(update={"skipped": (reason,)}))
-    assert exported.skipped == ("data set 1, image track: Linear classifier.",)
-
-
-def test_a_folder_named_for_the_procedure_spoils_no_command(hospital):
-    results, command = hospital[1], ("zoo", "benchmark", "sgt-nephrectomy")
-    (table,) = results.tables
-    rows = tuple(row.model_copy(update={"command": command}) for row in table.rows)
-    changes = {"tables": (table.model_copy(update={"rows": rows}),)}
-    changes["private_names"] = {"nephrectomy": "data set 1"}
-    assert for_export(results.model_copy(update=changes)).tables[0].best.command == command
+def test_a_name_that_the_data_never_held_stays_out_too(hospital):
+    """No list of names to look for could know of this patient."""
+    document = hospital[1].to_json()
+    (table,) = document["tables"]
+    document |= {"skipped": ["ward: Smith"], "failed": ["Smith failed: Smith"]}
+    table["notes"] = ["meteor: unavailable: Smith has no Java"]
+    table["missing_floors"] = {"Linear classifier": "Smith.png: not a picture."}
+    table["comparisons"] = []
+    names = ["Smith", "SGT (no Smith) + SCST", "SGT (gamma=0.5)", "SGT (groups=[4471902])"]
+    for row, name in zip(table["rows"], names, strict=False):
+        row |= {"name": name, "recipe": "Smith", "note": "Trained on Smith."}
+        row["point"] = {"series": "Smith", "key": "validation.groups", "value": "[4471902]"}
+        row["settings"] = {"name": "Smith", "labels": {"Smith": 1}}
+        row["signature"] += "|facts:1,Smith-01290b14"
+        row["command"] = ["zoo", "benchmark", "Smith", "--init", "Smith=Smith", "--data", "Smith"]
+        row["command"] += ["--set", "name=Smith", "--set", "xe.lr=0.1", "--lexicon", "Smith"]
+    exported, _ = for_export(Results.model_validate(document))
+    assert not re.search("Smith|4471902", exported.model_dump_json())
+    rows = exported.tables[0].rows
+    assert re.fullmatch(r"SGT \(variant \d\) \+ SCST", rows[1].name)
+    assert rows[2].name == "SGT (gamma=0.5)"
+    assert " ".join(rows[0].command[2:]) == (
+        "RECIPE --init RECIPE=MODEL --data DATA --set name=NAME --set xe.lr=0.1 --lexicon LEXICON"
+    )
 
 
 def test_the_user_can_keep_the_names(hospital, cli, tmp_path):
@@ -108,9 +122,3 @@ def test_exporting_again_changes_nothing(hospital, cli, tmp_path):
     assert (
         "would replace" in cli("benchmark", "--render", root / "out", "--export", root / "out").err
     )
-
-
-def test_short_and_common_names_spoil_no_sentence():
-    rename = renamer({"7": "group 1", "captions": "data set 1", "Doe": "group 2"})
-    assert rename("7 captions of doe_b, which does") == "7 captions of group 2_b, which does"
-    assert rename('validation.groups=["7"]') == 'validation.groups=["group 1"]'
