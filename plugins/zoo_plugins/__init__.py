@@ -61,6 +61,7 @@ _COMPONENTS = {
     "dataset": [
         ("endovis18", "datasets.endovis18:EndoVis18", "Robotic nephrectomy, with boxes"),
         ("cholect50", "datasets.cholect50:CholecT50", "Cholecystectomy; templated captions"),
+        ("cholec80", "datasets.cholec80:Cholec80", "Whole cholecystectomies, with their phases"),
         ("daisi", "datasets.karpathy:Daisi", "Surgical instructions"),
         ("karpathy", "datasets.karpathy:Karpathy", "Any JSON in Karpathy's format"),
         ("coco", "datasets.coco:CocoCaptions", "COCO captions"),

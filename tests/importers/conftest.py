@@ -21,7 +21,7 @@ def imported(importing):
     def imported(*arguments):
         result = importing(*arguments)
         assert result.status == 0, result.err
-        imported.said, imported.splits = result.err, load_data("out").splits
+        imported.said, imported.splits = result.err, load_data("out", labels="any").splits
         return [sample for split in imported.splits.values() for sample in split]
 
     return imported

@@ -51,8 +51,15 @@ def test_a_changed_or_missing_file_is_not_stored(cli, served, missing):
     done = cli("data", "get", "endovis18")
     assert done.status == 1
     assert ("--from" if missing else "SHA-256") in done.err
-    assert [file.name for file in EndoVis18.download.folder.iterdir()] == ["a.json"]
+    assert not EndoVis18.download.folder.exists()
     assert download.stored() == []
+
+
+def test_a_stored_file_that_was_edited_is_not_replaced(cli, served):
+    cli("data", "get", "endovis18")
+    (edited := EndoVis18.download.folder / "a.json").write_text("my corrections")
+    assert "a.json was edited" in cli("data", "get", "endovis18").err
+    assert edited.read_text() == "my corrections"
 
 
 def test_the_real_files_match_their_pinned_hashes(cli, real_data):

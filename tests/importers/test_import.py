@@ -1,3 +1,5 @@
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,11 +8,14 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support import SCENE
 from zoo import limits
+from zoo.data.graph import read_graph
 from zoo.data.images import open_image
-from zoo.files import new_folder, write_text
+from zoo.files import write_text
 from zoo.importers import run
 from zoo.importers.datasets import load_data
+from zoo.video.fingerprints import fingerprint
 
 TIMES = [0, 0.2, 0.9, 1.1, 2.5, 2.6, 3, 3.9, 4]
 
@@ -109,7 +114,7 @@ def test_numbered_frames_are_found_by_time(imported):
 
 
 def test_one_patients_videos_stay_in_one_split(imported):
-    sheet = "video,patient,start,caption\nCase 1,P1,0,x\nCase 2,p1,0,x\nCase 3,P2,0,x"
+    sheet = "video,Subject ID,start,caption\nCase 1,P1,0,x\nCase 2,p1,0,x\nCase 3,P2,0,x"
     imported("vidéos", sheet, "--test", "p1")
     splits = load_data("out").splits
     assert {name: [s.group for s in split] for name, split in splits.items()} == {
@@ -138,6 +143,7 @@ def test_borders_are_cut_alike_from_dark_frames_too_and_boxes_follow(imported):
     for number, brightness in enumerate((150, 0)):
         pixels = np.zeros((60, 100, 3), np.uint8)
         pixels[10:50, 20:80], pixels[2:5, 2:9] = brightness, 255  # The picture, and a label.
+        pixels[25:35, 45:55] = 200
         Image.fromarray(pixels).save(f"frames/v1/{number:04d}.png")
     write_text(Path("labels/v1/0000.txt"), "0 0.5 0.5 0.2 0.5")
     write_text(Path("labels/v2/0001.txt"), "0 0.5 0.5 0.1 0.1")
@@ -151,7 +157,7 @@ def test_borders_are_cut_alike_from_dark_frames_too_and_boxes_follow(imported):
 
 def test_a_folder_with_files_is_never_written_to(importing):
     write_text(Path("out/manifest.csv"), "mine")
-    assert "already exists" in importing("frames", "file,caption\nv1/0,x").err
+    assert "is not empty" in importing("frames", "file,caption\nv1/0,x").err
     assert Path("out/manifest.csv").read_text() == "mine"
 
 
@@ -183,21 +189,19 @@ def test_a_write_that_is_cut_short_is_an_error(importing):
         result = importing("vidéos/Case 1.mp4", "start,caption\n0,x")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
-    assert (result.status, "Could not write out: File too large" in result.err) == (1, True)
+    assert (result.status, "out: File too large" in result.err) == (1, True)
     assert sorted(path.name for path in Path().iterdir()) == ["frames", "notes.csv", "vidéos"]
 
 
-def test_the_frames_of_a_killed_import_are_removed_but_not_a_running_ones(importing):
+def test_the_frames_of_a_killed_import_are_removed(imported):
     script = (
-        "import os, pathlib; from zoo._util.files import new_folder\n"
+        "import os, pathlib; from zoo.outputs import new_folder\n"
         "with new_folder(pathlib.Path('out')) as f: (f / 'a.jpg').touch(); os._exit(9)"
     )
-    with new_folder(Path("running")) as running:
-        subprocess.run([sys.executable, "-c", script], check=False)
-        (left,) = Path().glob(".*/a.jpg")
-        assert left.parent.name in importing("frames", "file,caption\nv1/0,x").err
-        assert running.is_dir()
-    assert not list(Path().glob(".*"))
+    subprocess.run([sys.executable, "-c", script], check=False)
+    assert list(Path("out").rglob("a.jpg"))
+    imported("frames", "file,caption\nv1/0,x")
+    assert [file.name for file in Path("out").iterdir()] == ["manifest.csv"]
 
 
 def test_frames_where_a_video_is_damaged_are_left_out(imported, films):
@@ -229,11 +233,10 @@ def test_the_usual_names_of_times(imported, header):
 @pytest.mark.parametrize(
     ("header", "cell", "remedy"),
     [
-        ("stop_frame", "75", "end="),
         ("bis", "0:03", "end="),
         ("Duration", "2", "duration="),
         ("usage", "Test", "split="),
-        ("Subject ID", "7", "group="),
+        ("Procedure code", "7", "group="),
         ("caption 2", "another one", "caption="),
     ],
 )
@@ -249,8 +252,84 @@ def test_a_duration_gives_the_end_on_request(imported):
 
 
 @pytest.mark.parametrize(
-    ("times", "doubt"), [("0.0000115741,0.0000347222", "parts of a day"), ("0,1:30:00", "far past")]
+    ("times", "doubt"),
+    [
+        ("0.0000115741,0.0000347222", "parts of a day"),
+        ("0.0007,0.0014", "parts of a day"),
+        ("0,1:30:00", "the end (5400 s) is past the end"),
+    ],
 )
-def test_times_that_a_spreadsheet_changed_are_doubted(imported, times, doubt):
-    imported("vidéos/Case 1.mp4", f"start,end,caption\n{times},x")
-    assert doubt in imported.said
+def test_times_that_a_spreadsheet_changed_are_refused(importing, times, doubt):
+    result = importing("vidéos/Case 1.mp4", f"start,end,caption\n{times},x")
+    assert (result.status, doubt in result.err, Path("out").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("name", ["op.mp4", "op.ts"])
+def test_a_truncated_video_is_refused_though_every_row_lies_before_the_cut(importing, films, name):
+    film = films.write(Path(name), [n / 25 for n in range(200)], options=films.SECONDS)
+    film.write_bytes(film.read_bytes()[: film.stat().st_size * 3 // 4 | 1])
+    result = importing(film, "start,caption\n1,x")
+    assert (result.status, "cut short" in result.err, Path("out").exists()) == (1, True, False)
+
+
+def test_blacked_out_frames_get_no_caption(imported, films):
+    def picture(number):
+        return films.picture(number) * (number not in (2, 3))
+
+    film = films.write(Path("op.mp4"), range(6), picture=picture)
+    assert [s.time for s in imported(film, "start,end,caption\n0,5,x")] == [0, 1, 4]
+    assert "2 frames are blank" in imported.said
+
+
+def test_names_that_state_their_time_need_no_rate(imported):
+    for number in range(3):
+        Path(f"frames/v1/{number:04d}.png").rename(f"frames/v1/t{number * 1.5}s.png")
+    samples = imported("frames/v1", "start,end,caption\n1.5,9,x", "--every", "1.5")
+    assert [(s.id, s.time) for s in samples] == [("t1.5s", 1.5), ("t3.0s", 3)]
+
+
+ODD_NAMES = ["renamed"] + ["a\\b", os.fsdecode(b"M\xfcller")] * (sys.platform == "linux")
+
+
+@pytest.mark.parametrize("name", ODD_NAMES, ids=ascii)
+def test_corrections_find_their_video_under_any_name(imported, films, name):
+    film = films.write(Path("op.mp4"), range(6), picture=lambda n: films.picture(100 + n))
+    row = f"1,fp-{fingerprint([film])},case-1a2b3c4d,2,4,x"
+    film.rename(f"vidéos/{name}.mp4")
+    samples = imported("vidéos", f"format_version,fingerprint,group,start,end,caption\n{row}")
+    assert [films.number(open_image(s.image)) for s in samples] == [102, 103]
+    assert "column" not in imported.said
+
+
+def test_corrections_of_another_recording_are_refused(importing):
+    result = importing("vidéos/Case 1.mp4", f"fingerprint,start,caption\nfp-{'0' * 32},1,x")
+    assert (result.status, "of another recording" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("name", ODD_NAMES, ids=ascii)
+@pytest.mark.parametrize("suffix", [".png", ".json"])
+def test_corrections_find_frames_and_graphs_by_content(imported, name, suffix):
+    content = (
+        json.dumps(SCENE).encode() if suffix == ".json" else Path("frames/v1/0000.png").read_bytes()
+    )
+    Path("still").mkdir()
+    for number in (1, 2):
+        (file := Path(f"still/{name}{number}{suffix}")).write_bytes(content)
+    rows = "".join(f"fp-{fingerprint([file])},c,{n},word {n}\n" for n in (7, 8))
+    samples = imported("still", f"fingerprint,group,time,caption\n{rows}")
+    assert [(s.time, s.references) for s in samples] == [(7, ("word 7",)), (8, ("word 8",))]
+    if suffix == ".json":
+        assert samples[0].graph == read_graph(file)
+    else:
+        assert samples[0].image.read_bytes() == content
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a name that is not UTF-8")
+def test_corrections_that_name_their_video_still_import(imported):
+    Path("vidéos/Case 2.mp4").rename(os.fsdecode("vidéos/M".encode() + b"\xfcller.mp4"))
+    sheet = (
+        '\ufeff"video","start","end","caption"\r\n"M?ller.mp4","00:00:01.000","00:00:02.000"," =x"'
+    )
+    assert [(s.group, s.time, s.references) for s in imported("vidéos", sheet)] == [
+        ("Müller", 1, ("=x",))
+    ]

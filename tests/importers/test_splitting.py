@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,7 @@ from PIL import Image
 
 from zoo.data.images import open_image
 from zoo.data.manifest import inspect_manifest
-from zoo.files import write_text
+from zoo.files import digest, write_text
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*manifest.csv")
 
@@ -19,7 +20,7 @@ def frames(names):
     """Write the frames, and return a sheet of them."""
     for name in names:
         Path("frames", name).parent.mkdir(parents=True, exist_ok=True)
-        Image.new("RGB", (40, 30)).save(f"frames/{name}.png")
+        Image.linear_gradient("L").resize((40, 30)).save(f"frames/{name}.png")
     return "file,caption\n" + "".join(f"{name}.png,x\n" for name in names)
 
 
@@ -47,9 +48,14 @@ def test_a_flag_overrules_only_its_own_split(imported):
     assert "1 frames are not in the split that their folders give them" in imported.said
 
 
-def test_one_name_under_two_splits_is_doubted(imported):
-    imported("frames", frames(["train/v1/a", "test/v1/b"]))
-    assert "train/v1 (train) and test/v1 (test) may be" in imported.said
+def test_one_video_under_two_splits_is_put_in_one(imported):
+    imported("frames", frames(["train/v1/a", "train/v1/b", "test/v1/c", "test/v2/d"]))
+    assert placed(imported, "group") == {"v1": "train", "test/v2": "test"}
+
+
+def test_frames_in_one_folder_are_grouped_by_the_video_in_their_names(imported):
+    imported("frames", frames([f"case{c}_{n:04d}" for c in (1, 2, 3) for n in range(3)]))
+    assert sorted(placed(imported, "group")) == ["case1", "case2", "case3"]
 
 
 @pytest.mark.parametrize("by_sample", [False, True])
@@ -84,12 +90,8 @@ def test_chapters_are_one_group_on_one_clock(imported, chapters):
     ]
 
 
-def test_chapters_of_too_few_operations_stay_apart_with_a_warning(imported, chapters):
-    assert {sample.group for sample in imported("videos", chapters(1))} == {
-        "case1_001",
-        "case1_002",
-    }
-    assert "may be the chapters of case1" in imported.said
+def test_the_chapters_of_the_only_operation_are_not_split(imported, chapters):
+    assert {sample.group for sample in imported("videos", chapters(1))} == {"case1"}
 
 
 def test_chapters_on_both_sides_are_named(imported, chapters, cli):
@@ -110,7 +112,7 @@ def test_a_sheet_may_time_the_whole_operation(imported, chapters, films, sheet):
     assert found == [("case1", 1, 25), ("case1", 2, 100), ("case1", 3, 125)]
 
 
-def test_a_manifest_is_told_of_splits_that_it_does_not_use():
+def test_a_manifest_is_told_of_columns_that_it_does_not_use():
     names = ["train/a", "val/b", "test/c"]
     frames(names)
     rows = "".join(f"{name}.png,x,{name[:-2]},0:07\n" for name in names)
@@ -118,4 +120,39 @@ def test_a_manifest_is_told_of_splits_that_it_does_not_use():
     said = " ".join(p.message for p in inspect_manifest(Path("frames/manifest.csv")).problems)
     assert "'usage' is not used" in said
     assert "If it holds times, call it time." in said
-    assert "not in the split that their folder names" in said
+
+
+def manifest_of(names, splits=None):
+    frames(names)
+    cells = [f",{split}" for split in splits] if splits else [""] * len(names)
+    rows = "".join(f"{name},{name}.png,x{cell}\n" for name, cell in zip(names, cells, strict=True))
+    write_text(Path("frames/m.csv"), f"id,image,caption{',split' * bool(splits)}\n{rows}")
+    return inspect_manifest(Path("frames/m.csv"))
+
+
+@pytest.mark.parametrize(
+    "layout", ["case{}/{}", "ward/images/case{}/left/{}", "case{}_{:04d}", "train/case{}/{}"]
+)
+def test_a_manifest_without_groups_is_split_by_video(layout):
+    names = [layout.format(case, frame) for case in range(5) for frame in range(4)]
+    found = manifest_of(names)
+    train, test = (Counter(s.group for s in found.data.split(name)) for name in ("train", "test"))
+    assert (train + test, len(test)) == ({f"case{case}": 4 for case in range(5)}, 1)
+    assert (train.keys() & test.keys(), found.problems) == (set(), [])
+    # A stored run has drawn a fifth of the ids, in the order of their hashes.
+    assert {s.id for s in found.data.former.split("test")} == set(sorted(names, key=digest)[:4])
+    assert {s.group for s in found.data.former.split("train")} == {None}
+
+
+def test_a_manifests_folders_that_name_splits_are_no_videos():
+    stated = {"train/a": "train", "train/b": "train", "val/c": "val", "test/d": "test"}
+    data = manifest_of(list(stated)).data
+    assert {(s.id, s.group): k for k, split in data.splits.items() for s in split} == {
+        (name, None): split for name, split in stated.items()
+    }
+
+
+def test_a_split_column_that_parts_a_folder_still_opens_and_is_called_inflated():
+    found = manifest_of(["v1/a", "v1/b", "v2/c"], ["train", "test", "train"])
+    assert [sample.id for sample in found.data.split("test")] == ["v1/b"]
+    assert [(p.fatal, "inflates" in p.message) for p in found.problems] == [(False, True)]

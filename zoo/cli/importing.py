@@ -32,19 +32,20 @@ def import_(
     out: Annotated[Path, typer.Option(help="A new folder for the manifest and the frames.")],
     captions: Annotated[
         list[Path] | None,
-        typer.Option(help="A table (CSV, TSV, xlsx) or subtitles. Default: the videos' subtitles."),
+        typer.Option(help="A table of captions or phases, or subtitles. Default: the videos' own."),
     ] = None,
     column: Annotated[
         list[str] | None,
         typer.Option(
             metavar="COLUMN=HEADER",
-            help="Your header for caption, file, video, start, end, duration, group or split.",
+            help="Your header for caption, phase, file, video, start, end, duration, "
+            "start_frame, end_frame, group or split.",
         ),
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The workbook's sheet to read.")] = None,
-    every: Annotated[float, typer.Option(help="Seconds between the frames of a caption.")] = 1.0,
+    every: Annotated[float, typer.Option(help="Seconds between the frames that are taken.")] = 1.0,
     fps: Annotated[
-        float | None, typer.Option(help="Read folders of numbered frames as videos of this rate.")
+        float | None, typer.Option(help="The rate of numbered frames, in folders or in the table.")
     ] = None,
     crop: Annotated[bool, typer.Option("--crop", help="Cut black borders off.")] = False,
     boxes: Annotated[
@@ -95,7 +96,10 @@ def import_(
     for name in filter(splits.get, ("train", "val", "test")):
         frames, groups = ({row[key] for row in splits[name]} - {""} for key in ("id", "group"))
         origin = f" of {some(sorted(groups))}" if groups else ""
-        note(f"{name}: {len(splits[name])} captions for {len(frames)} frames{origin}.")
+        captioned = sum("caption" in row for row in splits[name])
+        phases = len({row["phase"] for row in splits[name]} - {""})
+        labels = [f"{captioned} captions"] * bool(captioned) + [f"{phases} phases"] * bool(phases)
+        note(f"{name}: {' and '.join(labels)} for {len(frames)} frames{origin}.")
     print(out / "manifest.csv")
 
 

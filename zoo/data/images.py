@@ -170,6 +170,12 @@ def _eight_bit(image: Image.Image) -> Image.Image:
     return _by_strips(image, scaled)
 
 
+def as_jpeg(image: Image.Image) -> bytes:
+    """Encode a frame for training. Saving to a file, Pillow misses a write that was cut short."""
+    image.save(encoded := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+    return encoded.getvalue()
+
+
 def content_hash(source: Path | Image.Image) -> str:
     if isinstance(source, Path):
         return sha256(source)

@@ -1,27 +1,36 @@
-"""The manifest: a table with a row for each caption."""
+"""The manifest: a table with a row for each caption, or for a frame's phase."""
 
 import csv
 import io
 import os
 import re
+import statistics
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import words
-from zoo.data.graph import read_graph
+from zoo.data.graph import canonical_label, read_graph
 from zoo.data.images import open_image
 from zoo.data.problems import Problem
 from zoo.data.sample import Data, Sample
-from zoo.data.split_names import split_named
-from zoo.data.splits import UNGROUPED, draw_splits, leaks, near_leaks
+from zoo.data.split_names import split_along, split_named
+from zoo.data.splits import (
+    UNGROUPED,
+    draw_splits,
+    groups_by_path,
+    leaks,
+    near_leaks,
+    tells_splits,
+    whole_groups,
+)
 from zoo.data.table import JSON_LINES, WORKBOOKS, Names, Required, Row, read_table
 from zoo.data.times import Clock
-from zoo.data.unused import unused, unused_columns, unused_folders, unused_in_manifest
-from zoo.errors import ZooError, listed, warn
+from zoo.data.unused import group_by_patient, unused, unused_columns, unused_in_manifest
+from zoo.errors import ZooError, listed, some, warn
 from zoo.files import check_version, write_text
 
 FORMAT_VERSION = 1
@@ -33,6 +42,7 @@ NAMES: Names = {
         *("caption", "captions", "sentence", "text"),
         *("sentences", "reference", "references", "description", "narration"),
     ),
+    "phase": ("phase", "phase_name", "surgical_phase"),
     **{column: (column, f"{column}_path") for column in FILES},
     "group": ("group", "patient", "patient_id", "case", "case_id", "video", "video_id"),
     "time": ("time",),
@@ -129,13 +139,22 @@ def checked_caption(caption: str) -> str:
     return caption
 
 
-def one_spelling(rows: Iterable[Row], column: str) -> None:
-    """Make `Case 1` and `case 1` one name, so that they cannot fall on both sides of a split."""
-    first: dict[str, str] = {}
+def phase_name(cell: str) -> str:
+    """`CalotTriangleDissection` and `Calot triangle dissection` are `calot_triangle_dissection`."""
+    if _ERROR_CELL.fullmatch(cell):
+        raise ZooError(f"the phase is {cell}, a spreadsheet's error. Type it again as text.")
+    return canonical_label(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cell))
+
+
+def one_spelling(rows: Iterable[Row], first: dict[str, str]) -> None:
+    """Make `Case 1` and `case 1` one group, so that they cannot fall on both sides of a split.
+
+    `first` collects the spellings that were met first.
+    """
     for row in rows:
-        if name := row.cells.get(column):
+        if name := row.cells.get("group"):
             key = " ".join(unicodedata.normalize("NFC", name).casefold().split())
-            row.cells[column] = first.setdefault(key, name)
+            row.cells["group"] = first.setdefault(key, name)
 
 
 @dataclass
@@ -150,10 +169,15 @@ class Inspection:
 
 class _Reading:
     def __init__(self, path: Path) -> None:
-        self.folder, self.rows = path.parent, _with_ids(read_rows(path))
+        self.folder, self.rows = (
+            path.parent,
+            _with_ids(read_rows(path, (("caption", "phase"), ("id", *FILES)))),
+        )
         if not self.rows:
             raise ZooError(f"{path}: no rows under the header.")
-        one_spelling(self.rows, "group")
+        self.names_groups = any("group" in row.cells for row in self.rows)
+        group_by_patient(self.rows)
+        one_spelling(self.rows, {})
         self.clock = Clock(row.cells["time"] for row in self.rows if "time" in row.cells)
         self.problems: list[Problem] = []
         self.filled = {name for row in self.rows for name in row.cells}
@@ -186,10 +210,22 @@ class _Reading:
                     )
                     break
             try:
-                captions.append(checked_caption(row.cells.get("caption", "")))
+                if "caption" in row.cells or "phase" not in row.cells:
+                    captions.append(checked_caption(row.cells.get("caption", "")))
             except ZooError as error:
                 self.fault("caption", row, error)
         return tuple(captions)
+
+    def phase(self, rows: list[Row]) -> str | None:
+        """A fault here does not stop captions from being used."""
+        try:
+            names = {phase_name(row.cells["phase"]) for row in rows if "phase" in row.cells}
+            if len(names) > 1:
+                raise ZooError(f"one frame has the phases {some(sorted(names))}. Keep one.")
+        except ZooError as error:
+            self.fault("phase", rows[0], error, fatal=not any("caption" in r.cells for r in rows))
+            return None
+        return next(iter(names), None)
 
     def file(self, row: Row, column: str) -> Path | None:
         if not (cell := row.cells.get(column)):
@@ -222,29 +258,87 @@ class _Reading:
         except ZooError as error:
             self.fault("split", row, error)
         image, group = image or (graph.image if graph else None), row.cells.get("group")
-        return Sample(
-            row.cells["id"], self.references(rows), image, graph, group, time, features
-        ), split
+        name, references, phase = row.cells["id"], self.references(rows), self.phase(rows)
+        return Sample(name, references, image, graph, group, time, features, phase=phase), split
+
+
+def _by_split(
+    samples: Sequence[Sample], placed: Mapping[str, str | None]
+) -> dict[str, list[Sample]]:
+    """Those that are not placed train. If none is, the splits are drawn."""
+    if not any(placed.values()):
+        return draw_splits(samples) if samples else {}
+    splits = defaultdict(list)
+    for sample in samples:
+        splits[placed.get(sample.id) or "train"].append(sample)
+    return dict(splits)
+
+
+def _as_paths_tell(
+    samples: list[Sample], placed: Mapping[str, str | None], paths: Mapping[str, list[str]]
+) -> tuple[dict[str, list[Sample]], list[Problem]]:
+    """Take from the files' paths the groups and the splits that no column gives."""
+    problems = []
+    if not any(sample.group for sample in samples):
+        groups = groups_by_path(paths)
+        grouped = [replace(sample, group=groups.get(sample.id)) for sample in samples]
+        if not groups:
+            problems.append(Problem("ungrouped", UNGROUPED, fatal=False))
+        elif leaks(_by_split(grouped, placed), {}):
+            message = (
+                "the split column puts frames of one folder or video in several splits, which "
+                "inflates scores. Remove that column, and the splits are by video."
+            )
+            problems.append(Problem("ungrouped", message, fatal=False))
+        else:
+            samples = grouped
+    stated = {key: split for key, path in paths.items() if (split := split_along(path[:-1]))}
+    if any(placed.values()) or not tells_splits(stated, len(samples)):
+        return _by_split(samples, placed), problems
+    placed, moved = whole_groups(samples, stated)
+    if moved:
+        message = (
+            f"frames of {some(moved)} lie in the folders of several splits. Each such group is "
+            "put in one split."
+        )
+        problems.append(Problem("split", message, fatal=False))
+    splits = _by_split(samples, placed)
+    if "train" not in splits:
+        return draw_splits(samples), problems
+    if "test" in stated.values() and "test" not in splits:
+        splits |= draw_splits(splits["train"])
+    return splits, problems
+
+
+def _phase_order(samples: Iterable[Sample]) -> tuple[str, ...]:
+    times = defaultdict(list)
+    for sample in samples:
+        if sample.phase:
+            times[sample.phase].append(sample.time or 0.0)
+    return tuple(sorted(times, key=lambda name: statistics.median(times[name])))
 
 
 def inspect_manifest(path: Path) -> Inspection:
     reading = _Reading(path)
-    splits: dict[str, list[Sample]] = defaultdict(list)
-    numbers, unplaced = {}, list[Sample]()
+    samples, placed, paths, numbers = [], {}, {}, {}
     for rows in reading.by_id():
-        sample, split = reading.sample(rows)
-        (splits[split] if split else unplaced).append(sample)
+        sample, placed[rows[0].cells["id"]] = reading.sample(rows)
+        samples.append(sample)
         numbers[sample.id] = rows[0].number
-    problems = reading.problems + leaks(splits, numbers)
-    if "group" not in reading.filled:
-        problems.append(Problem("ungrouped", UNGROUPED, fatal=False))
-    for name, samples in draw_splits(unplaced).items() if not splits else [("train", unplaced)]:
-        if samples:
-            splits[name] += samples
-    problems += [*near_leaks(splits), *unused_in_manifest(reading.rows, NAMES)]
-    problems += unused_folders(reading.rows, FILES, splits)
+        if file := next(filter(None, map(rows[0].cells.get, FILES)), None):
+            paths[sample.id] = re.split(r"[/\\]", file)
+    splits, doubts = _as_paths_tell(samples, placed, paths)
+    known = {name: [s for s in split if placed[s.id]] for name, split in splits.items()}
+    problems = [*reading.problems, *leaks(known, numbers), *doubts, *near_leaks(splits)]
+    problems += unused_in_manifest(reading.rows, NAMES)
     name = path.resolve().parent.name if path.stem == "manifest" else path.stem
-    return Inspection(Data(name, dict(splits)), problems, numbers)
+    if not reading.names_groups:
+        samples = [replace(sample, group=None) for sample in samples]
+    former = Data(name, _by_split(samples, placed))
+    data = Data(name, splits, phases=_phase_order(samples))
+    return Inspection(
+        data if former.splits == splits else replace(data, former=former), problems, numbers
+    )
 
 
 def read_manifest(path: Path) -> Data:

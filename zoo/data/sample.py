@@ -2,20 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from PIL.Image import Image
 
+from zoo._util.progress import track
 from zoo.data.graph import SceneGraph
 from zoo.data.scene import Fact as Fact
 from zoo.errors import ZooError, suggest
 from zoo.files import cache_folder, digest
 
 Track = Literal["image", "boxes", "links"]
+Labels = Literal["captions", "phases", "any"]
 PRIVATE = "private-"
+progress = track
+"""The progress bar, for a plugin that must prepare files before it can give its samples."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,17 @@ class Sample:
     mask: Mask | None = None
     view: int = 0
     """Which altered copy of the picture to read, for a feature with `views`. 0 is the picture."""
+    phase: str | None = None
+    """The step of the operation, such as `calot_triangle_dissection`."""
+    instruments: tuple[str, ...] | None = None
+    """Those that are labelled as in view: none in an empty view, and None if nobody looked."""
+
+
+@dataclass(frozen=True, slots=True)
+class PhaseSpan:
+    name: str
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
@@ -61,14 +76,39 @@ class Data:
     """The name of these splits, for a data set that is split in several ways."""
     triplets: tuple[tuple[str, str | None, str | None], ...] = ()
     """Its fixed list of (instrument, verb, target), if any. An idle instrument has no verb."""
+    phases: tuple[str, ...] = ()
+    """The names of its phases, in their usual order."""
+    timelines: Mapping[str, tuple[PhaseSpan, ...]] = field(default_factory=dict)
+    """The phases of further operations, of which it has no frames."""
+    former: "Data | None" = field(default=None, compare=False, repr=False)
+    """As release 0.1 grouped and split it, if that differs. Runs begun then resume on this."""
+
+    def having(self, labels: Labels) -> "Data":
+        """Keep the samples that a captioning model, or a phase model, can learn from."""
+
+        def usable(sample: Sample) -> bool:
+            if labels == "phases":
+                return sample.phase is not None
+            return labels == "any" or bool(sample.references) or sample.phase is None
+
+        if all(usable(sample) for split in self.splits.values() for sample in split):
+            return self
+        kept = {name: list(filter(usable, split)) for name, split in self.splits.items()}
+        if not any(kept.values()):
+            held = "captions" if labels == "phases" else "phases"
+            raise ZooError(
+                f"{self.name} has {held} but no {labels}, and this model needs {labels}. Add a "
+                f"{labels[:-1]} column, or choose a model of {held} from `zoo list`."
+            )
+        return replace(self, splits={name: split for name, split in kept.items() if split})
 
     @cached_property
     def shared_name(self) -> str:
         """What cards and signatures call it: if it is private, a hash of its ids and captions."""
         if self.public:
             return self.name
-        samples = (s for split in self.splits.values() for s in split if s.references)
-        return PRIVATE + digest(sorted((s.id, s.references) for s in samples))[:8]
+        samples = (s for split in self.splits.values() for s in split if s.references or s.phase)
+        return PRIVATE + digest(sorted((s.id, s.references or (s.phase,)) for s in samples))[:8]
 
     def with_protocol(self, name: str) -> str:
         """Return `name@protocol`, as `--data` takes it."""
@@ -107,6 +147,8 @@ class Dataset(ABC):
     """The ways of splitting it that `read_protocol` knows. A user writes `PATH@NAME`."""
     cross_validations: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """Names for several `protocols` that test different groups, to benchmark as folds."""
+    phase_names: ClassVar[Mapping[str, str]] = {}
+    """Its makers' spelling of each phase, with ours. An import of their files takes ours too."""
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:

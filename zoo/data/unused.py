@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from zoo.data.problems import Problem
-from zoo.data.sample import Sample
-from zoo.data.split_names import split_along, split_of
+from zoo.data.split_names import split_of
 from zoo.data.table import Row
 from zoo.data.times import is_time
 
@@ -16,6 +15,7 @@ _CAPTION_WORDS = frozenset(
 _SPLIT_WORDS = frozenset({"split", "fold", "partition", "subset", "test", "train", "holdout"})
 _GROUP_WORDS = frozenset({"patient", "subject", "case", "operation", "surgery", "procedure"})
 _ID_WORDS = frozenset({"id", "no", "nr", "number", "code"})
+_PATIENT = re.compile(r"(?:patient|subject|case)_?(?:id|no|nr|number|code)\.?")
 LOOKED_AT = 200
 
 
@@ -27,6 +27,16 @@ def unused_columns(rows: Iterable[Row], used: Collection[str]) -> dict[str, list
             if header not in used and len(found[header]) < LOOKED_AT:
                 found[header].append(cell)
     return dict(found)
+
+
+def group_by_patient(rows: Sequence[Row]) -> None:
+    """Without a group column, take one such as `Subject ID` that is filled in every row."""
+    if rows and not any("group" in row.cells for row in rows):
+        for header in filter(_PATIENT.fullmatch, list(rows[0].cells)):
+            if all(header in row.cells for row in rows):
+                for row in rows:
+                    row.cells["group"] = row.cells.pop(header)
+                return
 
 
 def unused(filled: Collection[str], others: Mapping[str, list[str]]) -> dict[str, str]:
@@ -54,28 +64,3 @@ def unused_in_manifest(rows: Sequence[Row], used: Collection[str]) -> Iterator[P
         remedy = "give each a row" if column == "caption" else f"call it {column}"
         message = f"the column {header!r} is not used. If it holds {column}s, {remedy}."
         yield Problem("column", message, fatal=False)
-
-
-def unused_folders(
-    rows: Sequence[Row], files: Collection[str], splits: Mapping[str, Sequence[Sample]]
-) -> Iterator[Problem]:
-    """Find samples that were drawn into another split than their file's folder names."""
-    # A split column is the user's word, unless it was drawn over groups called train and test.
-    if any("split" in row.cells for row in rows) and not any(
-        split_of(row.cells.get("group", "")) for row in rows
-    ):
-        return
-    placed = {sample.id: split for split, samples in splits.items() for sample in samples}
-    stated = {
-        row.cells["id"]: split_along(re.split(r"[/\\]", row.cells[column])[:-1])
-        for row in rows
-        for column in files
-        if column in row.cells and "id" in row.cells
-    }
-    moved = [name for name, split in stated.items() if split and split != placed[name]]
-    if moved and len(set(stated.values()) - {None}) > 1:
-        message = (
-            f"{len(moved)} samples are not in the split that their folder names, such as "
-            f"{moved[0]} ({placed[moved[0]]}). To keep those, add a split column."
-        )
-        yield Problem("split", message, fatal=False)

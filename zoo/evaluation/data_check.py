@@ -70,7 +70,7 @@ def check(source: str | Path | Data, rules: TextRules, metrics: str | None = Non
             lines = (line.removeprefix(str(path)).lstrip(":, ") for line in str(error).split("\n"))
             return Report(str(path), [Problem("table", line) for line in lines], {}, None, ())
     else:
-        data = load_data(source)
+        data = load_data(source, labels="any")
         found = Inspection(data, leaks(data.splits, {}) + near_leaks(data.splits))
     problems = [*found.problems, *_pictures(found), *_shape(found.data)]
     problems += without_boxes(itertools.chain(*found.data.splits.values()))

@@ -1,4 +1,4 @@
-"""The columns of a sheet of captions: their usual names, and those that look meant."""
+"""The columns of a sheet of captions or phases: their usual names, and those that look meant."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,9 @@ from itertools import product
 from pathlib import Path
 
 from zoo.data import manifest
-from zoo.data.table import NoHeader, Required, Row
+from zoo.data.table import NoHeader, Required, Row, column_name
 from zoo.data.times import is_time
-from zoo.data.unused import unused, unused_columns
+from zoo.data.unused import group_by_patient, unused, unused_columns
 from zoo.errors import ZooError, suggest, warn
 
 _STARTS = ("start", "begin", "from", "onset", "beginning", "started", "starts", "in", "beginn")
@@ -34,6 +34,8 @@ COLUMNS = {
         *manifest.NAMES["caption"],
         *("transcript", "transcription", "commentary", "subtitle"),
     ),
+    "phase": manifest.NAMES["phase"],
+    "fingerprint": ("fingerprint",),
     "file": (
         *("file", "image", "filename", "file_name", "image_path", "path", "frame"),
         *("file_path", "filepath", "image_name", "image_file", "img", "img_path", "frame_path"),
@@ -44,12 +46,18 @@ COLUMNS = {
     ),
     "start": ("start", "start_time", "begin", "from", *_spellings(_STARTS), "tmin", *_MOMENTS),
     "end": ("end", "end_time", "stop", "to", *_spellings(_ENDS), "tmax"),
+    "start_frame": (
+        *("start_frame", "frame_start", "first_frame", "begin_frame", "from_frame", "startframe"),
+        *("frame_number", "frame_no", "frame_nr", "frame_num", "frame_index", "frame_idx"),
+    ),
+    "end_frame": ("end_frame", "frame_end", "last_frame", "stop_frame", "to_frame", "endframe"),
     "group": ("group", "patient", "patient_id", "case", "case_id"),
     "split": manifest.NAMES["split"],
 }
 # A duration is read only on request: as often as not, it is the whole video's.
 KNOWN = (*COLUMNS, "duration")
 TIMES = ("start", "end", "duration")
+_PLACES = ("file", "video", "start", "start_frame", "fingerprint")
 _LENGTHS = frozenset({"duration", "length", "dur"})
 _TIME_WORDS = {*_STARTS, *_ENDS, *_LENGTHS, *_MOMENTS, "offset", "ms", "sec", "minute", "minutes"}
 
@@ -58,9 +66,14 @@ def read_sheet(path: Path, columns: Mapping[str, str], sheet: str | None) -> lis
     """Read the rows, with the user's own headers for some columns."""
     for column in columns.keys() - KNOWN:
         raise ZooError(f"--column: there is no column {column!r}. {suggest(column, KNOWN)}")
-    names = COLUMNS | {column: (header,) for column, header in columns.items()}
+    taken = set(map(column_name, columns.values()))
+    names = {
+        key: tuple(h for h in usual if h not in taken) or usual for key, usual in COLUMNS.items()
+    }
+    names = {key: usual for key, usual in names.items() if taken.isdisjoint(usual)}
+    names |= {column: (header,) for column, header in columns.items()}
     try:
-        required: Required = [*sorted({"caption", *columns}), ("file", "video", "start")]
+        required: Required = [*sorted(columns), ("caption", "phase"), _PLACES]
         rows = manifest.read_rows(path, required, names, sheet)
     except NoHeader as error:
         raise ZooError(f'{error} Or name yours, as in --column caption="Op note".') from None
@@ -68,19 +81,22 @@ def read_sheet(path: Path, columns: Mapping[str, str], sheet: str | None) -> lis
         for row in rows:  # Alone, an `offset` could as well be the start.
             if offset := row.cells.pop(rows[0].headers["start"].replace("onset", "offset"), None):
                 row.cells.setdefault("end", offset)
-    others = unused_columns(rows, names)
+    group_by_patient(rows)
+    _find_frame_numbers(rows)
+    others = unused_columns(rows, {*COLUMNS, *columns})
     for row in rows:
         for header in others:
             row.cells.pop(header, None)
     filled = {name for row in rows for name in row.cells}
     _question_times(path, filled, others)
     times = [row.cells[key] for row in rows for key in TIMES if key in row.cells]
-    if all(re.fullmatch(r"0([.,]\d+)?|\d[.,]\d+e-0?\d", t.lower()) for t in times) and any(
-        len(time) > 8 for time in times
+    if all(re.fullmatch(r"0([.,]\d+)?|\d([.,]\d+)?e-0?\d", t.lower()) for t in times) and any(
+        len(time) > len("0.123") or "e" in time.lower() for time in times
     ):
-        warn(
-            f"{path}: every time is under one second. If they are parts of a day, as a spreadsheet "
-            "stores times, give their cells the format h:mm:ss and save the sheet again."
+        raise ZooError(
+            f"{path}: every time is under one second, so they seem to be parts of a day, as a "
+            "spreadsheet stores times. Give their cells the format h:mm:ss and save the sheet "
+            "again. If they are seconds, round them to three decimals."
         )
     for header, column in unused(filled, others).items():
         warn(
@@ -93,11 +109,25 @@ def read_sheet(path: Path, columns: Mapping[str, str], sheet: str | None) -> lis
     return rows
 
 
+def _find_frame_numbers(rows: Sequence[Row]) -> None:
+    """Whole numbers under a header such as `Frame` count frames, whichever column it stands for."""
+    headers = rows[0].headers if rows else {}
+    timed = any("start" in row.cells for row in rows)
+    for column, meant in (("file", "start_frame"), ("start", "start_frame"), ("end", "end_frame")):
+        words = set(re.findall("[a-z]+", headers.get(column, "")))
+        counts = not words.isdisjoint({"frame", "frames"}) and words.isdisjoint(_MOMENTS)
+        if counts and not (column == "file" and timed):
+            filled = [row for row in rows if column in row.cells]
+            if all(row.cells[column].isdecimal() for row in filled):
+                for row in filled:
+                    row.cells[meant] = row.cells.pop(column)
+
+
 def _question_times(path: Path, filled: set[str], others: Mapping[str, list[str]]) -> None:
     for header, cells in others.items():
         words, timed = re.findall("[a-z]+", header), all(map(is_time, cells))
         named = next((c for c in ("start", "end") if header.startswith((f"{c}_", f"{c}("))), None)
-        if named and named not in filled:
+        if named and filled.isdisjoint({named, f"{named}_frame"}):
             # Passing over `end_ms` would quietly take one frame for the whole span.
             raise ZooError(
                 f"{path}: is {header!r} the {named} time? If it is in seconds or h:mm:ss, add "

@@ -7,7 +7,7 @@ from pathlib import Path
 from zoo import registry
 from zoo.data import manifest
 from zoo.data.images import content_hash
-from zoo.data.sample import Data, Dataset, Sample, Track
+from zoo.data.sample import Data, Dataset, Labels, Sample, Track
 from zoo.errors import ZooError, warn
 from zoo.files import digest
 
@@ -29,13 +29,17 @@ def datasets() -> Iterator[tuple[str, Dataset]]:
             warn(str(error))
 
 
-def load_data(source: str | Path | Data, track: Track = "image") -> Data:
+def load_data(
+    source: str | Path | Data, track: Track = "image", labels: Labels = "captions"
+) -> Data:
     """Read a manifest, a folder that a dataset plugin recognises, or a data set by its name.
 
     `@NAME` at the end chooses one of the data set's protocols.
     """
-    if isinstance(source, Data):
-        return source
+    return (source if isinstance(source, Data) else _read(source, track)).having(labels)
+
+
+def _read(source: str | Path, track: Track) -> Data:
     path, protocol = split_protocol(source)
     if file := find_manifest(path):
         if protocol:
@@ -56,7 +60,7 @@ def load_data(source: str | Path | Data, track: Track = "image") -> Data:
     return dataset.read_protocol(path, track, protocol)
 
 
-def load_folds(source: str | Path | Data, track: Track) -> list[Data]:
+def load_folds(source: str | Path | Data, track: Track, labels: Labels = "captions") -> list[Data]:
     """Read the folds of the cross-validation that `source` names, or else its one set of splits."""
     if not isinstance(source, Data):
         path, protocol = split_protocol(source)
@@ -64,8 +68,8 @@ def load_folds(source: str | Path | Data, track: Track) -> list[Data]:
             _, dataset, path = _recognised(path)
             if folds := dataset.cross_validations.get(protocol):
                 read = (dataset.read_protocol(path, track, fold) for fold in folds)
-                return [replace(data, protocol=protocol) for data in read]
-    return [load_data(source, track)]
+                return [replace(data, protocol=protocol).having(labels) for data in read]
+    return [load_data(source, track, labels)]
 
 
 def split_protocol(source: str | Path) -> tuple[Path, str]:
@@ -104,11 +108,16 @@ def _by_name(path: Path) -> Path:
     raise ZooError(f"{path}: no such folder. {dataset.layout}")
 
 
-def fingerprint(samples: Sequence[Sample], *, inputs: bool = False) -> str:
-    """Identify a split by its ids and references, and with `inputs` by all that a model reads."""
+def fingerprint(samples: Sequence[Sample], *, inputs: bool = False, phases: bool = False) -> str:
+    """Identify a split by its ids and references, and with `inputs` by all that a model reads.
+
+    Phases and their times count on request, and for samples that have no caption.
+    """
 
     def identity(sample: Sample) -> str:
         parts: list[object] = [sample.id, sample.references]
+        if sample.phase and (phases or not sample.references):
+            parts += [sample.phase, sample.time]
         if inputs:
             files = (sample.image, sample.features)
             parts += [sample.group, *(content_hash(file) for file in files if file is not None)]

@@ -5,11 +5,11 @@ import shutil
 import urllib.request
 from pathlib import Path
 
-from zoo import limits, registry
+from zoo import limits, outputs, registry
 from zoo._util.progress import note
 from zoo.data.sample import Dataset
 from zoo.errors import ZooError
-from zoo.files import atomic, sha256
+from zoo.files import sha256
 from zoo.importers.datasets import datasets
 
 TIMEOUT = 60
@@ -47,18 +47,25 @@ def get(name: str, copy: Path | None = None) -> Path:
             f"{name} cannot be downloaded for you. {dataset.layout} Then give its folder as --data."
         )
     note(download.terms)
-    for file, (address, wanted) in download.files.items():
-        target = download.folder / file
-        if target.is_file() and sha256(target) == wanted:
-            continue
-        source = _find(file, copy) if copy else address
-        note(f"Getting {source}")
-        with atomic(target) as partial:
+
+    def whole(folder: Path) -> list[str]:
+        present = (file for file in download.files if (folder / file).is_file())
+        return [file for file in present if sha256(folder / file) == download.files[file][1]]
+
+    if len(stored := whole(download.folder)) == len(download.files):
+        return download.folder
+    with outputs.folder(download.folder, "data set", names=download.files, earlier=whole) as staged:
+        for file, (address, wanted) in download.files.items():
+            source: Path | str = download.folder / file
+            if file not in stored:
+                source = _find(file, copy) if copy else address
+                note(f"Getting {source}")
+            (target := staged / file).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(source, Path):
-                shutil.copyfile(source, partial)
+                shutil.copyfile(source, target)
             else:
-                _fetch(source, partial)
-            if (found := sha256(partial)) != wanted:
+                _fetch(source, target)
+            if (found := sha256(target)) != wanted:
                 raise ZooError(
                     f"{source}: its SHA-256 is {found}, not {wanted}. It is changed or cut short, "
                     "and was not stored. Fetch it again, byte for byte."

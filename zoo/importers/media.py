@@ -7,13 +7,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from zoo._util.words import plain
 from zoo.data.chapters import chapters, is_whole
-from zoo.data.inputs import VIDEO_SUFFIXES
+from zoo.data.inputs import ARRAY_SUFFIXES, VIDEO_SUFFIXES
 from zoo.errors import ZooError, some
-from zoo.importers.names import MEDIA, Finder, files_under
+from zoo.importers.names import MEDIA, Finder, as_text, files_under
 from zoo.video import reader as video
+from zoo.video.fingerprints import fingerprint
+from zoo.video.frames import frame_numbers, stated_times
+
+NOT_PICTURES = {".json": "graph"} | dict.fromkeys(ARRAY_SUFFIXES, "features")
+"""What else a report may be of, with the manifest's column for it."""
 
 
 def absolute(path: Path) -> Path:
@@ -34,13 +41,31 @@ class Operation:
     clear: bool
 
 
+def _timed_folders(
+    frames: Sequence[Path], fps: float | None
+) -> Iterator[tuple[Path, list[tuple[float, Path]]]]:
+    folders = defaultdict(list)
+    for file in frames:
+        if re.search("[0-9]", file.stem):
+            folders[file.parent].append(file)
+    for folder, files in folders.items():
+        if not fps:
+            times = stated_times(files) if len(files) > 1 else None
+        else:
+            times = [number / fps for number in frame_numbers(files) or ()]
+        if times:
+            yield folder, sorted(zip(times, files, strict=True))
+
+
 class Media:
-    """With `fps`, a folder of numbered frames is a recording too: frame n shows at n / fps."""
+    """A folder of frames is a recording too, if its names state times or frame n is at n / fps."""
 
     def __init__(self, paths: Sequence[Path], fps: float | None, stream: int | None = None) -> None:
         given = [absolute(path) for path in paths]
-        files = files_under(given, MEDIA)
-        if not files or any(file.suffix.lower() not in MEDIA for file in files):
+        self._all = files_under(given, MEDIA | NOT_PICTURES.keys())
+        others = [file for file in self._all if file.suffix.lower() in NOT_PICTURES]
+        files = [file for file in self._all if file.suffix.lower() in MEDIA]
+        if not self._all or len(files) + len(others) < len(self._all):
             raise ZooError(
                 f"{some(paths)}: expected videos, frames or folders of them "
                 f"({', '.join(sorted(MEDIA))}). Tables and subtitles go after --captions."
@@ -48,16 +73,14 @@ class Media:
         self.root = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in given]))
         self.frames = [file for file in files if not is_video(file)]
         self.recordings = [file for file in files if is_video(file)]
-        self._numbered: dict[Path, list[tuple[float, Path]]] = defaultdict(list)
-        for file in self.frames if fps else ():
-            if fps and (numbers := re.findall(r"[0-9]+", file.stem)):
-                bisect.insort(self._numbered[file.parent], (int(numbers[-1]) / fps, file))
-        self.recordings += self._numbered
-        self._fps, self._lengths = fps or 1.0, dict[Path, float | None]()
-        self._stream = stream
+        self._timed = dict(_timed_folders(self.frames, fps))
+        self.recordings += self._timed
+        self.fps, self._lengths = fps, dict[Path, float | None]()
+        self._stream, self._steps = stream, dict[Path, float]()
         self.find_file = Finder(files, self.root).find_renamed
+        self.find_other = Finder(others, self.root).find
         self.find_frame = Finder(self.frames, self.root).find_renamed
-        above = self.root.parent if self.root in self._numbered else self.root
+        above = self.root.parent if self.root in self._timed else self.root
         self.find_recording = Finder(self.recordings, above).find
         self._videos = defaultdict(list)
         for file in filter(is_video, files):
@@ -85,6 +108,17 @@ class Media:
     def find_operation(self, name: str) -> Operation:
         return self._places[self._find_place(name)]
 
+    @cached_property
+    def _by_content(self) -> dict[str | None, list[Path]]:
+        found = defaultdict(list)
+        for file in self._all:
+            found[fingerprint([file])].append(file)
+        return found
+
+    def with_fingerprint(self, cell: str) -> list[Path]:
+        """Return the files whose content a report's corrections name."""
+        return self._by_content.get(cell.lower().removeprefix("fp-"), [])
+
     def open(self, file: Path) -> video.Recording:
         return video.Recording(file, self._stream)
 
@@ -94,22 +128,44 @@ class Media:
         return dict(zip(files, itertools.accumulate(lengths, initial=0.0), strict=True))
 
     def name(self, path: Path) -> str:
-        """Return the path from the common folder, without its suffix."""
+        """Return the path from the common folder, without its suffix, as a manifest can hold it."""
         if path == self.root:
-            return path.name
-        twins = len(self._videos.get(path.with_suffix(""), ())) > 1
-        whole = twins or path.suffix.lower() not in MEDIA
-        return (path if whole else path.with_suffix("")).relative_to(self.root).as_posix()
+            name = path.name
+        else:
+            twins = len(self._videos.get(path.with_suffix(""), ())) > 1
+            whole = twins or path.suffix.lower() not in MEDIA
+            name = (path if whole else path.with_suffix("")).relative_to(self.root).as_posix()
+        return plain(as_text(name)).replace("\\", "_")
+
+    def rate(self, recording: Path) -> float:
+        """Return how many frame numbers make a second."""
+        if not (rate := self.fps or (is_video(recording) and self.open(recording).rate)):
+            raise ZooError(f"the rate of {recording.name} is not known. Give --fps.")
+        return rate
+
+    def is_timed(self, folder: Path) -> bool:
+        return folder in self._timed
+
+    def times(self, folder: Path) -> set[float]:
+        return {round(time, 3) for time, _ in self._timed[folder]}
+
+    def _step(self, folder: Path) -> float:
+        if self.fps:
+            return 1 / self.fps
+        if folder not in self._steps:
+            times = (time for time, _ in self._timed[folder])
+            self._steps[folder] = min(b - a for a, b in itertools.pairwise(times))
+        return self._steps[folder]
 
     def length(self, recording: Path) -> float | None:
-        if recording in self._numbered:
-            return self._numbered[recording][-1][0] + 1 / self._fps
+        if recording in self._timed:
+            return self._timed[recording][-1][0] + self._step(recording)
         if recording not in self._lengths:
             self._lengths[recording] = self.open(recording).duration
         return self._lengths[recording]
 
     def frame_at(self, folder: Path, time: float) -> tuple[float, Path] | None:
         """Return the first frame that has not left the screen by this time, and its own time."""
-        frames = self._numbered[folder]
-        place = bisect.bisect_right(frames, time + 1e-6 - 1 / self._fps, key=lambda f: f[0])
+        frames = self._timed[folder]
+        place = bisect.bisect_right(frames, time + 1e-6 - self._step(folder), key=lambda f: f[0])
         return frames[place] if place < len(frames) else None

@@ -38,6 +38,11 @@ def files_under(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
     return sorted(set(found), key=lambda file: (natural_order(file), file))
 
 
+def as_text(name: str) -> str:
+    """Return a file's name as a table can hold it. One that is not UTF-8 is taken as Latin-1."""
+    return re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), name)
+
+
 def _parts(name: str) -> list[str]:
     text = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
     return [part.strip() for part in text.split("/") if part not in ("", ".", "..")] or [""]
@@ -66,9 +71,12 @@ class Finder:
         self._families: set[str] = set()
         self._root = root
         for file in files:
-            *folders, name = _parts(f"{root.name}/{file.relative_to(root).as_posix()}")
-            self._files[_key(name)].append((file, name, set(map(_key, folders))))
-            self._families |= set(map(_family, folders))
+            path = f"{root.name}/{file.relative_to(root).as_posix()}"
+            # Stored corrections have a question mark for each byte that is not UTF-8.
+            for spelling in {as_text(path), path.encode(errors="replace").decode()}:
+                *folders, name = _parts(spelling)
+                self._files[_key(name)].append((file, name, set(map(_key, folders))))
+                self._families |= set(map(_family, folders))
 
     @cached_property
     def _loose(self) -> tuple[dict[str, list[Entry]], dict[str, list[Entry]]]:
@@ -109,7 +117,7 @@ class Finder:
                 ranked[own == last, own.rpartition(".")[0] == last].append(file)
         if not ranked:
             raise NotFound(f'"{name}" not found in {self._root}.')
-        if len(best := ranked[max(ranked)]) > 1:
+        if len(best := list(dict.fromkeys(ranked[max(ranked)]))) > 1:
             choices = some((file.relative_to(self._root) for file in best), 3)
             raise ZooError(f'"{name}" could be any of {choices}. Give its folder and suffix too.')
         return best[0]

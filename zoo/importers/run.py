@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from zoo.data.manifest import write_manifest
-from zoo.errors import ZooError
-from zoo.files import new_folder
+from zoo import outputs
+from zoo.data.manifest import SUFFIXES, write_manifest
 from zoo.importers import subtitles
 from zoo.importers.matching import match_boxes
 from zoo.importers.media import Media, is_video
+from zoo.importers.names import files_under
 from zoo.importers.options import Options
 from zoo.importers.plan import Plan, Shot
 from zoo.importers.splitting import assign_splits
@@ -17,21 +17,28 @@ from zoo.importers.writing import write_shots
 
 def import_data(paths: Sequence[Path], out: Path, options: Options) -> list[dict[str, str]]:
     """Make the folder `out`, and return the rows of its manifest."""
-    if out.exists() and not (out.is_dir() and not any(out.iterdir())):
-        raise ZooError(f"{out} already exists, and is not overwritten. Choose another --out.")
-    if out.resolve() == Path.cwd():
-        raise ZooError("--out is the working folder. Choose a new one, such as --out data.")
-    media = Media(paths, options.fps, options.stream)
-    plan = Plan(media, options.every)
-    plan.read(options.captions or _subtitles_beside(paths), options.columns, options.sheet)
-    shots = _named(media, list(plan.shots.values()))
-    annotations = match_boxes(media, shots, options) if options.boxes else None
-    exported = {name: found.split for name, found in (annotations or {}).items() if found.split}
-    assign_splits(shots, media, exported, options)
-    with new_folder(out) as folder:
+    with outputs.new_folder(out) as folder:
+        media = Media(paths, options.fps, options.stream)
+        plan = Plan(media, options.every)
+        sheets = _sheets(options.captions) or _subtitles_beside(paths)
+        plan.read(sheets, options.columns, options.sheet)
+        shots = _named(media, list(plan.shots.values()))
+        annotations = match_boxes(media, shots, options) if options.boxes else None
+        exported = {name: found.split for name, found in (annotations or {}).items() if found.split}
+        assign_splits(shots, media, exported, options)
         rows = write_shots(shots, annotations, options, folder, out.resolve())
         write_manifest(folder / "manifest.csv", rows)
     return rows
+
+
+def _sheets(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for its subtitles, or if it has none for its tables."""
+    tables = {*SUFFIXES, ".txt"}
+    return [
+        file
+        for path in paths
+        for file in files_under([path], subtitles.SUFFIXES) or files_under([path], tables) or [path]
+    ]
 
 
 def _subtitles_beside(paths: Sequence[Path]) -> list[Path]:

@@ -6,13 +6,20 @@ from collections.abc import Collection, Mapping
 from zoo._util.progress import note
 from zoo.data.sample import Sample
 from zoo.data.split_names import own_folders, split_along
-from zoo.data.splits import ORDER, UNGROUPED, draw_splits, leaks, near_leaks
+from zoo.data.splits import (
+    UNGROUPED,
+    draw_splits,
+    groups_by_name,
+    leaks,
+    near_leaks,
+    tells_splits,
+    whole_groups,
+)
 from zoo.errors import ZooError, listed, some, suggest, warn
 from zoo.importers.media import Media
+from zoo.importers.names import as_text
 from zoo.importers.options import Options
 from zoo.importers.plan import Shot
-
-ENOUGH_GROUPS = 3
 
 
 def assign_splits(
@@ -25,7 +32,13 @@ def assign_splits(
     chosen = _chosen(shots.values(), options)
     if not any(shot.split for shot in shots.values()):
         flagged = set(chosen.values())
-        kept = _by_group(samples, stated, origin)
+        kept, parted = whole_groups(samples, stated)
+        if parted:
+            warn(
+                f"Frames of {some(parted)} lie in more than one of the splits that {origin} them, "
+                "which inflates scores. Each such group is put in one split. To keep the splits as "
+                "they are, add --split-by-sample."
+            )
         for name, shot in shots.items():
             shot.split = chosen.get(shot.group) or (None if kept[name] in flagged else kept[name])
         placed = {shot.split for shot in shots.values()}
@@ -55,15 +68,14 @@ def assign_splits(
 def _stated(
     shots: Mapping[str, Shot], media: Media, exported: Mapping[str, str]
 ) -> tuple[str, dict[str, str]]:
-    """Return who states splits, and those. Tools that were told none call everything `train`."""
+    """Return who states splits, and those."""
     folders = {
         name: split
         for name, shot in shots.items()
         if (split := split_along(shot.source.relative_to(media.root).parts[:-1]))
     }
     for origin, splits in (("their folders give", folders), ("the boxes' export gives", exported)):
-        trains = len(splits) < len(shots) or "train" in splits.values()
-        if trains and set(splits.values()) - {"train"}:
+        if tells_splits(splits, len(shots)):
             return origin, dict(splits)
     return "", {}
 
@@ -76,24 +88,29 @@ def _group(shots: Collection[Shot], media: Media, options: Options, stated: bool
     if stated and not flagged and not any(own_folders((s.group or "").split("/")) for s in guessed):
         for shot in guessed:  # Folders such as train/images are no videos.
             shot.group = None
+    own = {g: "/".join(own_folders(g.split("/"))) for g in {s.group for s in guessed} if g}
+    counts = Counter(own.values())
+    for shot in guessed if stated and not flagged else ():
+        # train/case1 and test/case1 are one video, but each split may count its own from 1.
+        if (name := own.get(shot.group or "")) and counts[name] > 1 and not name.isdigit():
+            shot.group = name
+    if not any(shot.group for shot in shots):
+        names = groups_by_name({str(shot.source): as_text(shot.source.name) for shot in shots})
+        for shot in shots:
+            shot.group = names.get(str(shot.source))
     grouped = not options.by_sample and any(shot.group for shot in shots)
     for shot in shots:
-        shot.group = (shot.group or shot.source.parent.name) if grouped else None
+        shot.group = (shot.group or media.name(shot.source.parent)) if grouped else None
     if not grouped:
         warn(UNGROUPED[0].upper() + UNGROUPED[1:])
 
 
 def _join_chapters(shots: Collection[Shot], media: Media, flagged: Collection[str]) -> None:
-    """Make an operation's chapters one group, unless that would leave too few for a test."""
+    """Make an operation's chapters one group, unless a flag names one of them."""
     operations = {file: found for found in media.operations if found.clear for file in found.files}
     joining = [shot for shot in shots if shot.source in operations]
     before = {str(shot.group) for shot in joining} - {found.name for found in media.operations}
-    after = {operations[shot.source].name for shot in joining}
-    others = {shot.group for shot in shots if shot.source not in operations}
-    asked = any(name.casefold() in flagged for name in after)
-    if any(name.casefold() in flagged for name in before) or not before:
-        return
-    if asked or len(after | others) >= ENOUGH_GROUPS:
+    if before and not any(name.casefold() in flagged for name in before):
         warn(
             f"These are taken for chapters, and grouped by operation: {some(sorted(before))}. "
             "If they are not, give the sheet a group column."
@@ -101,11 +118,6 @@ def _join_chapters(shots: Collection[Shot], media: Media, flagged: Collection[st
         for shot in joining:
             operation = operations[shot.source]
             shot.group, shot.offset = operation.name, media.starts(operation.files)[shot.source]
-    else:
-        warn(
-            f"These may be the chapters of {some(sorted(after))}, and are kept as separate groups: "
-            f"{some(sorted(before))}. If they are chapters, give them one name in a group column."
-        )
 
 
 def _chosen(shots: Collection[Shot], options: Options) -> dict[str | None, str]:
@@ -122,21 +134,3 @@ def _chosen(shots: Collection[Shot], options: Options) -> dict[str | None, str]:
             if chosen.setdefault(groups[name.casefold()], split) != split:
                 raise ZooError(f"{name} is given as both --val and --test. Choose one.")
     return chosen
-
-
-def _by_group(
-    samples: Collection[Sample], stated: Mapping[str, str], origin: str
-) -> dict[str, str | None]:
-    """Return each sample's stated split. A group goes where most of its frames are."""
-    votes: dict[str, Counter[str]] = defaultdict(Counter)
-    for sample in samples:
-        if sample.group is not None and sample.id in stated:
-            votes[sample.group][stated[sample.id]] += 1
-    if parted := [group for group, counts in votes.items() if len(counts) > 1]:
-        warn(
-            f"Frames of {some(parted)} lie in more than one of the splits that {origin} them, "
-            "which inflates scores. Each such group is put in one split. To keep the splits as "
-            "they are, add --split-by-sample."
-        )
-    most = {group: max(ORDER, key=counts.__getitem__) for group, counts in votes.items()}
-    return {s.id: stated.get(s.id) if s.group is None else most.get(s.group) for s in samples}

@@ -142,6 +142,12 @@ class Recording:
             last = None  # A recorder that loses power leaves its last chapter unreadable.
         return None if last is None else max(self._ends, default=0) + last
 
+    @cached_property
+    def rate(self) -> float:
+        """The frames in a second, or 0 if the file does not say."""
+        with opened(self.files[0], self._stream) as (_, stream):
+            return float(stream.guessed_rate or stream.average_rate or 0)
+
     def frames_every(self, seconds: float) -> Iterator[Frame]:
         """Yield the frames on screen at 0, `seconds`, twice that, and so on."""
         if not limits.FRAME_INTERVAL <= seconds < math.inf:

@@ -11,7 +11,7 @@ from zoo.data.sample import Data, Dataset, Sample, Track
 from zoo.data.splits import draw_splits
 from zoo.errors import ZooError, some, warn
 from zoo.files import read_json
-from zoo_plugins.datasets import endoscapes, m2cai
+from zoo_plugins.datasets import cholec80, endoscapes, m2cai
 from zoo_plugins.datasets.cholect50_protocols import (
     CROSS_VALIDATIONS,
     OFFICIAL,
@@ -104,7 +104,10 @@ def _video(labels: Path, frames: Path, track: Track) -> tuple[list[Sample], set[
             graph = _graph(present, triplets, size, track, where) if boxed else None
             image = files.get(second, frames / f"{second:06d}.png")
             name = f"{labels.stem}/{second:06d}"
-            samples.append(Sample(name, (sentence(triplets),), image, graph, labels.stem, second))
+            # The last field numbers Cholec80's phases, in the same order.
+            phase = cholec80.PHASES[int(rows[0][14])] if rows and rows[0][14:] > [-1] else None
+            references = (sentence(triplets),)
+            samples.append(Sample(name, references, image, graph, labels.stem, second, phase=phase))
     except (AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
         raise ZooError(f"{labels}: not in CholecT50's label format ({error}).") from None
     return samples, set(names.values())
@@ -191,4 +194,5 @@ class CholecT50(Dataset):
             public=True,
             protocol=protocol,
             triplets=tuple(t if t[1] in VERBS else (t[0], None, None) for t in classes),
+            phases=cholec80.PHASES,
         )
