@@ -96,8 +96,7 @@ def page(found: dict[str, list[list[float]]], settings: str) -> str:
     return (
         "# CIDA's extractor on CholecT50\n\n"
         f"Written by `benchmarks/cida.py {settings}`, on crops of CholecT50 (Nwoye et al. 2022). "
-        f"Each figure is the accuracy on {TESTED}, averaged over classes. See "
-        "[the method](../../docs/results.md#cidas-extractor).\n\n"
+        f"Each figure is the accuracy on {TESTED}, averaged over classes.\n\n"
     ) + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 

@@ -1,17 +1,20 @@
-"""A BART of the workload's shape, in transformers."""
+"""A BART of the workload's shape, in transformers and, where it is installed, CTranslate2."""
 
+import os
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor, nn
 
-from workload import BEAM, CHANNELS, HEADS, HIDDEN, LAYERS, TOKENS, WIDTH, WORDS
+from workload import BEAM, CHANNELS, HEADS, HIDDEN, LAYERS, REGIONS, TOKENS, WIDTH, WORDS
 
 Search = Callable[[Tensor], list[int]]
 """From regions [B, N, C] to the length of each sentence."""
+VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", *(f"w{i}" for i in range(4, WORDS))]
 
 
 class Bart(nn.Module):
@@ -55,5 +58,51 @@ def transformers_search(precision: str, attention: str, device: torch.device) ->
             max_new_tokens=TOKENS,
         )
         return [len(row) - 1 for row in found]
+
+    return search
+
+
+def write_ctranslate2(model: Bart, folder: Path) -> None:
+    from ctranslate2.converters.transformers import BartLoader
+
+    model.bart.config.normalize_before = False
+    spec = BartLoader().get_model_spec(model.bart)
+    spec.register_source_vocabulary(VOCABULARY)
+    spec.register_target_vocabulary(VOCABULARY)
+    spec.validate()
+    spec.optimize()
+    spec.save(str(folder))
+
+
+def ctranslate2_settings(device: torch.device) -> dict[str, tuple[str, int]]:
+    """Return the compute types and the numbers of workers that are worth timing."""
+    if device.type == "cuda":
+        return {kind: (kind, 1) for kind in ("float16", "int8_float16")}
+    two = {"int8, two workers": ("int8", 2)} if torch.get_num_threads() > 1 else {}
+    return {"fp32": ("float32", 1), "int8": ("int8", 1), **two}
+
+
+def ctranslate2_search(folder: Path, kind: str, workers: int, device: torch.device) -> Search:
+    """It takes token ids only, so it is spared the projection of the regions."""
+    import ctranslate2
+
+    os.environ.setdefault("CT2_USE_EXPERIMENTAL_PACKED_GEMM", "1")
+    translator = ctranslate2.Translator(
+        str(folder),
+        device.type,
+        compute_type=kind,
+        inter_threads=workers,
+        intra_threads=torch.get_num_threads() // workers,
+    )
+
+    def search(regions: Tensor) -> list[int]:
+        found = translator.translate_batch(
+            [VOCABULARY[4 : 4 + REGIONS]] * len(regions),
+            max_batch_size=-(-len(regions) // workers),
+            beam_size=BEAM,
+            min_decoding_length=TOKENS,
+            max_decoding_length=TOKENS,
+        )
+        return [len(result.hypotheses[0]) for result in found]
 
     return search

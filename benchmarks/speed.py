@@ -1,8 +1,8 @@
 """Speed beside peers, as ratios from one interleaved run.
 
-python benchmarks/speed.py decode|engines|train|scale [--json]
+python benchmarks/speed.py decode|train|scale [--json]
 
-All but `scale` need the peers: pip install '.[peers]'. `engines` needs the export extra too.
+All but `scale` need the peers: pip install '.[peers]'.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from typing import Any
 
 from zoo.cli.allocator import keep_freed_memory
 
-PARTS = ("decode", "engines", "train", "scale")
+PARTS = ("decode", "train", "scale")
 
 
 def show(results: dict[str, Any], indent: str = "") -> None:

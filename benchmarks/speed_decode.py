@@ -6,7 +6,7 @@ more of them than there are cores, which would slow every side for reasons that 
 
 import multiprocessing
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -24,7 +24,6 @@ from timing import interleaved, ratio, timed
 from zoo.cli.allocator import keep_freed_memory
 from zoo.interfaces import Features
 from zoo.model.devices import for_inference
-from zoo.model.network import Network
 from zoo.model.search import search
 from zoo.nn.linear import Int8Linear, Linear
 from zoo.recipe import Search
@@ -43,10 +42,8 @@ _search: peers.Search
 
 
 def our_search(precision: str, device: torch.device) -> peers.Search:
-    return search_of(for_inference(workload.network(device).eval(), precision), precision)
+    fast = for_inference(workload.network(device).eval(), precision)
 
-
-def search_of(fast: Network, precision: str) -> peers.Search:
     @torch.inference_mode()
     def run(regions: Tensor) -> list[int]:
         mask = regions.new_ones(regions.shape[:2], dtype=torch.bool)
@@ -96,22 +93,20 @@ def _contenders(folder: Path, device: torch.device) -> dict[str, Maker]:
             make = partial(peers.transformers_search, precision, attention)
             makers[f"transformers {precision}, {attention}"] = make
     if "ctranslate2" in PEERS:
-        import peer_ctranslate2
-
-        peer_ctranslate2.convert(peers.Bart(), folder)
-        for name, setting in peer_ctranslate2.settings(device).items():
-            makers[f"ctranslate2 {name}"] = partial(peer_ctranslate2.load, folder, *setting)
+        peers.write_ctranslate2(peers.Bart(), folder)
+        for name, setting in peers.ctranslate2_settings(device).items():
+            makers[f"ctranslate2 {name}"] = partial(peers.ctranslate2_search, folder, *setting)
     return makers
 
 
 @contextmanager
-def contest(device: torch.device, others: Mapping[str, Maker]) -> Iterator[Measure]:
+def contest(device: torch.device) -> Iterator[Measure]:
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["ctranslate2", "transformers.models.bart.modeling_bart"])
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         pools = {
             name: stack.enter_context(ProcessPoolExecutor(1, context, _enter, (make, device)))
-            for name, make in {**_contenders(Path(folder), device), **others}.items()
+            for name, make in _contenders(Path(folder), device).items()
         }
 
         def job(name: str, batch: int) -> None:
@@ -129,7 +124,7 @@ def leads(seconds: dict[str, float]) -> dict[str, float]:
 
 
 def run(device: torch.device) -> dict[str, Any]:
-    with contest(device, {}) as measure:
+    with contest(device) as measure:
         one, eight = measure(1, (), 5), measure(8, (), 3)
         _, best = _fastest(eight, "zoo")
         peak = peak_flops(best.removeprefix("zoo "), device)

@@ -13,10 +13,11 @@ import zoo
 from devices import stand_in
 from support import SCENE, small_demo, tiny_recipe
 from training.two_processes import DETECTOR, PHASES
-from zoo.evaluation import vectors
+from zoo.evaluation import floors
 from zoo.model import devices
 from zoo.report.attention import attend
 from zoo.training.store import RunFolder
+from zoo_plugins.features.floors import BACKBONE
 
 DEVICE = stand_in.NAME
 SHORT = {"text.max_words": 3, "xe.epochs": 1}
@@ -52,13 +53,14 @@ def with_pictures(folder, data):
     frames.mkdir()
     for place, sample in enumerate(data.split("test")[:2]):
         shutil.copy(sample.image, frames / f"{place}{sample.image.suffix}")
+    BACKBONE.update(backbone="test_resnet", pretrained=False, size=32)
     seen = {}
     for name, parts in {
         "grid": {"feature": GRID, "encoder": {"name": "linear", "width": 32}, "scst.epochs": 0},
         "detector": {"feature": DETECTOR, "phase": PHASES},
     }.items():
         model = zoo.train(tiny_recipe(SHORT | parts), data=data, out=folder / name, device=DEVICE)
-        with mock.patch.object(vectors, "assemble", wraps=vectors.assemble) as assembled:
+        with mock.patch.object(floors, "assemble", wraps=floors.assemble) as assembled:
             scores = zoo.evaluate(model, data=data, metrics="bleu", floors=name == "grid")
         seen[name] = {
             "floors on": sorted({call.args[2].type for call in assembled.call_args_list}),

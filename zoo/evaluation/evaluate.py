@@ -187,7 +187,7 @@ def evaluate(
         decoding = f"decoding:{captioner.decoding(options)}"
         scores = replace(scores, signature=f"{source}|{decoding}|{scores.signature}", seen=seen)
         if floors or record:
-            said, missing = floor_predictions(loaded, split, feature.track, [feature], team.device)
+            said, missing = floor_predictions(loaded, split, feature.track, team.device)
             said[SHUFFLED] = shuffled(predictions)
             found = {name: scored(sentences) for name, sentences in said.items()}
             scores = replace(scores, floors=found, missing_floors=missing)

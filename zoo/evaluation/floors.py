@@ -136,7 +136,7 @@ def shuffled(predictions: Mapping[str, str], seed: int = 0) -> Predictions:
 
 
 def floor_predictions(
-    data: Data, split: str, track: Track, *_: object, device: str | torch.device = "cpu"
+    data: Data, split: str, track: Track, device: str | torch.device = "cpu"
 ) -> tuple[dict[str, Predictions], dict[str, str]]:
     """Return the sentences of each floor that needs no model, and why any is missing.
 
