@@ -22,7 +22,8 @@ from zoo.errors import ZooError, explain, some
 
 FORMAT_VERSION = 1
 RECORD, LOCK, PLAN, STAGING = ".zoo-output.json", ".zoo-lock", ".zoo-swap.json", ".zoo-staging"
-_NOT_CONTENT = {RECORD, LOCK, STAGING, "lost+found", ".DS_Store", "Thumbs.db", "desktop.ini"}
+_NEXT = ".zoo-next"
+_NOT_CONTENT = {RECORD, LOCK, STAGING, _NEXT, "lost+found", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 Earlier = Callable[[Path], Iterable[str]]
 """Names our unedited files in a folder that has no record. It may raise a refusal of its own."""
@@ -77,6 +78,15 @@ def _names(root: Path) -> list[str]:
 def _flush(path: Path) -> None:
     with path.open("rb+") as file:
         os.fsync(file.fileno())
+
+
+def _write(path: Path, document: BaseModel) -> None:
+    """Under the lock one temporary name will do, so that kills leave no litter."""
+    partial = path.with_name(_NEXT)
+    partial.unlink(missing_ok=True)
+    partial.write_bytes(document.model_dump_json(indent=1).encode())
+    _flush(partial)
+    files.move(partial, path)
 
 
 def _prune(folders: Iterable[Path]) -> None:
@@ -186,7 +196,7 @@ def _swap(path: Path, plan: _Plan) -> None:
         if staged.exists():
             _move_in(staged, path)
         if plan.record:
-            files.write_text(path / RECORD, plan.record.model_dump_json(indent=1))
+            _write(path / RECORD, plan.record)
         (path / PLAN).unlink()
         shutil.rmtree(staged, ignore_errors=True)
 
@@ -195,7 +205,7 @@ def _commit(path: Path, plan: _Plan) -> None:
     staged = path / plan.within / STAGING
     for name in _names(staged) if plan.old else ():
         _flush(staged / name)
-    files.write_text(path / PLAN, plan.model_dump_json())
+    _write(path / PLAN, plan)
     try:
         _swap(path, plan)
     except KeyboardInterrupt:
