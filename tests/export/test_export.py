@@ -1,6 +1,7 @@
 """Exports, end to end. Tracing is slow, so one model is traced, and the others stay in torch."""
 
 import importlib.util
+import itertools
 import json
 import shutil
 import subprocess
@@ -16,7 +17,8 @@ import zoo
 from support import SCENE, small_demo
 from zoo.captioner import Captioner
 from zoo.export import checking, tracing
-from zoo.export.copying import Copier
+from zoo.export.bundle import Bundle
+from zoo.export.runtime.model import Exported
 from zoo.facts.lexicon import load_lexicon
 from zoo.facts.records import FactCalibration
 from zoo.interfaces import Traced
@@ -24,6 +26,7 @@ from zoo.model import familiarity
 from zoo.model.config import Config
 from zoo.model.network import build
 from zoo.text import TextRules, Vocabulary
+from zoo_plugins.features.readers import SceneReader
 
 pytest.importorskip("onnxscript")
 FACTS = FactCalibration(
@@ -109,8 +112,9 @@ def in_torch(monkeypatch, capsys):
     def run_py(folder, files):
         spec = importlib.util.spec_from_file_location("run", folder / "run.py")
         spec.loader.exec_module(script := importlib.util.module_from_spec(spec))
-        sys.modules["zoo_runtime.zoo_export_runtime_sessions"].Sessions.run = run
+        sys.modules["zoo_runtime.zoo.export.runtime.model"].Sessions.run = run
         capsys.readouterr()
+        lines.clear()
         assert script.main(script.load, list(map(str, files))) == 0
         lines.extend(map(json.loads, capsys.readouterr().out.splitlines()))
         return [dict(line) for line in lines]
@@ -146,7 +150,45 @@ def test_a_pixel_model_keeps_its_facts_and_its_statuses(in_torch, tmp_path):
 )
 def test_other_features_and_scripts_without_spaces(in_torch, tmp_path, feature):
     untrained(feature, sentence="钩正在分离 CBD").export(tmp_path / "out")
-    assert any(len(word) > 1 for line in in_torch for word in line["text"].split() if word != "CBD")
+    assert any(
+        len(word) > 1 for line in in_torch for word in line["guess"].split() if word != "CBD"
+    )
+
+
+@pytest.mark.parametrize("feature", [GRAPH, PREDICTED, PICTURE | {"name": "image-grid"}])
+def test_our_own_files_import_nothing_that_an_export_lacks(feature):
+    assert Bundle(untrained(feature).feature.portable()).lacking == set()
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_an_export_never_names_an_instrument_that_its_graph_lacks(in_torch, tmp_path, calibrated):
+    model = zoo.load("sgt-nephrectomy")
+    if not calibrated:
+        model.config = model.config.model_copy(update={"facts": None})
+    labels = sorted(model.feature.instrument_labels())
+    held = [chosen for n in range(3) for chosen in itertools.permutations(labels, n)]
+    boxes = [[300, 340, 900, 940], [10, 420, 520, 640], [700, 100, 1270, 500]]
+    objects = (zip(("kidney", *chosen), boxes, strict=False) for chosen in held)
+    graphs = [SCENE | {"objects": [{"label": a, "box": b} for a, b in each]} for each in objects]
+    model.export(tmp_path / "out", check=graphs)
+    lines = in_torch[-65:]
+    for chosen, line in zip(held, lines, strict=True):
+        said = model.lexicon.read(line["text"]) | model.lexicon.read(line["guess"])
+        assert {fact.instrument for fact in said} <= set(chosen)
+    assert (lines[0]["text"], lines[0]["status"]) == ("", "uncertain")
+    assert sum(line["status"] == "described" for line in lines) > 20
+
+
+def test_the_inputs_given_before_an_error_are_answered(exported):
+    def camera():
+        yield exported / "scene.json"
+        raise OSError("unplugged")
+
+    (exported / "scene.json").write_text(json.dumps(SCENE))
+    results = Exported(exported / "out", SceneReader).stream(camera())
+    assert next(results).guess == zoo.load(exported / "model").caption(SCENE).guess
+    with pytest.raises(OSError, match="unplugged"):
+        next(results)
 
 
 def test_an_export_that_disagrees_is_not_kept(in_torch, tmp_path, monkeypatch):
@@ -161,13 +203,11 @@ def test_an_export_that_disagrees_is_not_kept(in_torch, tmp_path, monkeypatch):
 def test_what_cannot_be_exported_is_told_why(tmp_path):
     with pytest.raises(zoo.ZooError, match=r"precomputed \+ linear \+ lstm.*`portable` method"):
         untrained({"name": "precomputed"}).export(tmp_path / "out")
-    with pytest.raises(zoo.ZooError, match="uses torch"):
-        Copier({"zoo", "zoo_plugins"}, {}).files({"R": "zoo_plugins.features.homogenise.nodes"})
     trials = tuple({"x": torch.ones(n, 2).numpy()} for n in (2, 3))
     with pytest.raises(zoo.ZooError, match=r"x.shape\[0\]"):
         tracing.write_graph(None, "g", Traced(lambda x: {"y": x / len(x)}, trials), tmp_path)
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(zoo.ZooError, match="not an empty folder"):
+    with pytest.raises(zoo.ZooError, match="is not empty"):
         untrained(GRAPH).export(tmp_path)
 
 

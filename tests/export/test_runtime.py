@@ -14,12 +14,13 @@ from scipy import ndimage
 import zoo
 from support import SCENE
 from zoo.data.graph import read_graph
-from zoo.export.runtime import stand_ins
+from zoo.data.inputs import list_inputs
+from zoo.export.runtime import inputs
 from zoo.export.runtime.search import beam_search
 from zoo.model.search import search
 from zoo.recipe import Search
 from zoo.text import PAD
-from zoo_plugins.features.surgical_scene import pieces
+from zoo_plugins.features.surgical_scene.reader import components
 
 
 @settings(max_examples=80)
@@ -85,15 +86,23 @@ def test_a_scene_graph_is_read_or_refused_as_in_the_library(tmp_path):
                 place = place[parent]
             place[key] = value
             file.write_text(json.dumps(document))
-            assert outcome(stand_ins.read_graph) == outcome(read_graph), document
+            assert outcome(inputs.read_graph) == outcome(read_graph), document
             refused += outcome(read_graph) is True
     assert 100 < refused < len(PLACES) * len(VALUES) - 20
 
 
 @given(arrays(bool, (6, 7), elements=st.sampled_from([False, False, True]), fill=st.nothing()))
-def test_pieces_are_those_of_scipy(inside):
-    around = np.ones((3, 3))
-    assert np.array_equal(pieces.label(inside, around)[0], ndimage.label(inside, around)[0])
-    assert np.array_equal(
-        pieces.binary_dilation(inside, around), ndimage.binary_dilation(inside, around)
-    )
+def test_connected_components_are_those_of_scipy(inside):
+    numbered, count = ndimage.label(inside, around := np.ones((3, 3)))
+    for number, (found, dilated) in zip(range(1, count + 1), components(inside), strict=True):
+        assert np.array_equal(found, numbered == number)
+        assert np.array_equal(dilated, ndimage.binary_dilation(found, around))
+
+
+@pytest.mark.parametrize("suffix", [".json", ".png", ".npy"])
+def test_a_folder_is_listed_as_in_the_library(tmp_path, suffix):
+    for name in ("f10.png", "F2.PNG", "f2.json", "1.json", ".hidden.png", "notes.txt"):
+        (tmp_path / name).touch()
+    (tmp_path / "inner.png").mkdir()
+    paths, suffixes = [tmp_path / "absent", tmp_path], frozenset({suffix})
+    assert inputs.list_inputs(paths, suffixes) == list_inputs(paths, suffixes)

@@ -8,22 +8,23 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from zoo import outputs
 from zoo._util import escaping
 from zoo._util.progress import note
-from zoo._util.words import GAP
+from zoo._util.words import joined, words
 from zoo.data.inputs import Input
-from zoo.errors import ZooError, warn
+from zoo.errors import ZooError, some, warn
 from zoo.export import tracing
+from zoo.export.bundle import Bundle
 from zoo.export.checking import Check, made_up_pictures
-from zoo.export.copying import Copier
-from zoo.export.runtime import command, stand_ins
-from zoo.export.runtime.model import FORMAT_VERSION, SETTINGS, Exported
-from zoo.files import new_folder, write_bytes, write_json, write_text
+from zoo.export.runtime.model import FORMAT_VERSION, SETTINGS
+from zoo.files import write_bytes, write_json, write_text
 from zoo.interfaces import Portable
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import Network
 from zoo.store import folder as model_folder
 from zoo.store.privacy import without_private_names
+from zoo.text.casing import spelled
 from zoo.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -35,8 +36,6 @@ def export(model: LoadedModel, out: Path, check: Iterable[Input] = ()) -> int:
     """Write `out`, and return the number of inputs for which it gave the library's answer."""
     if absent := [name for name in EXTRA if importlib.util.find_spec(name) is None]:
         raise ZooError(f"Export needs {', '.join(absent)}: pip install 'surgical-zoo[export]'")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise ZooError(f"{out} is not an empty folder. Choose a new one.")
     name, network = model.config.about.name or "The model", model.network
     if not isinstance(network, Network):
         raise ZooError(
@@ -49,55 +48,44 @@ def export(model: LoadedModel, out: Path, check: Iterable[Input] = ()) -> int:
         warn(f"{name} draws its sentences at random. Its export uses beam search instead.")
     parts = " + ".join(part.name for part in model.config.parts.values())
 
-    def refused(error: ZooError) -> ZooError:
+    def refused(error: object) -> ZooError:
         return ZooError(f"{name} ({parts}) cannot be exported: {str(error).rstrip('.')}.")
 
     try:
         portable = network.feature.portable()
-        code = _code(portable)
+        bundle = Bundle(portable)
     except ZooError as error:
         raise refused(error) from None
     examples = model_folder.examples(model.path) if model.path else []
-    inputs = [
-        *(portable.examples or made_up_pictures()),
-        *[file for file in examples if file.suffix in model.feature.suffixes][:1],
-        *check,
-    ]
-    with tempfile.TemporaryDirectory() as scratch, new_folder(out) as folder:
-        wanted = Check(model, inputs, Path(scratch))
-        _write_files(model, portable, code, folder)
+    made_up: list[Input] = [*(portable.examples or made_up_pictures())]
+    inputs = [*made_up, *[f for f in examples if f.suffix in model.feature.suffixes][:1], *check]
+    trials = [(model, inputs)]
+    if model.config.familiarity:
+        # It would call the made-up pictures unfamiliar, and so compare no sentence.
+        config = model.config.model_copy(update={"familiarity": None})
+        trials.insert(0, (LoadedModel(config, model.vocabulary, network), made_up))
+    with outputs.new_folder(out) as folder, tempfile.TemporaryDirectory() as scratch:
+        checks = [Check(tried, given, Path(scratch)) for tried, given in trials]
+        _write_files(model, bundle, folder)
         try:
             graphs = {**portable.graphs, **tracing.encoder_and_step(network, portable.features)}
             for graph, traced in graphs.items():
                 note(f"Writing {graph}.onnx.")
                 tracing.write_graph(network, graph, traced, folder)
-            wanted.against(folder)
+            for (tried, _), wanted in zip(trials, checks, strict=True):
+                write_json(folder / SETTINGS, _settings(tried, portable))
+                wanted.against(folder)
         except ZooError as error:
-            raise refused(error) from error
+            hint = f". If its reader uses {some(sorted(bundle.lacking))}, run.py lacks that"
+            raise refused(str(error).rstrip(".") + hint * bool(bundle.lacking)) from error
     return len(inputs)
 
 
-def _code(portable: Portable) -> dict[str, str]:
-    offered: dict[str, Any] = {
-        "Exported": Exported,
-        "Reader": portable.reader,
-        "main": command.main,
-    }
-    origins = {name: f"{what.__module__}.{what.__qualname__}" for name, what in offered.items()}
-    if "." in offered["Reader"].__qualname__ or portable.reader.__module__ == "__main__":
-        raise ZooError("its reader must be a class at the top of a module that can be imported")
-    packages = {origin.partition(".")[0] for origin in origins.values()}
-    return Copier(packages, {**stand_ins.STAND_INS, **portable.stand_ins}).files(origins)
-
-
-def _write_files(
-    model: LoadedModel, portable: Portable, code: dict[str, str], folder: Path
-) -> None:
-    for name, source in code.items():
-        write_text(folder / "zoo_runtime" / name, source)
+def _write_files(model: LoadedModel, bundle: Bundle, folder: Path) -> None:
+    for file, source in bundle.files.items():
+        write_text(folder / file, source)
     write_bytes(folder / "run.py", (TEMPLATES / "run.py.in").read_bytes())
     write_text(folder / "requirements.txt", REQUIREMENTS)
-    write_json(folder / SETTINGS, _settings(model, portable))
     about, text = without_private_names(model.config).about, escaping.markdown
     terms = filter(None, [about.data_about, *about.caveats, *about.lineage])
     readme = Template((TEMPLATES / "README.md.in").read_text("utf-8")).substitute(
@@ -113,12 +101,12 @@ def _write_files(
 
 
 def _settings(model: LoadedModel, portable: Portable) -> dict[str, Any]:
-    config, words, facts = model.config, model.vocabulary.words, None
-    if speaker := model.speaker():
-        facts = speaker.calibration.model_dump(
-            include={"lexicon", "curves", "min_precision", "points"}
-        )
-        facts["lexicon"]["phrases"] = {" ".join(k): v for k, v in speaker.lexicon.phrases.items()}
+    config, known, lexicon, facts = model.config, model.vocabulary.words, model.lexicon, None
+    if config.facts:
+        used = {"curves": True, "min_precision": True, "points": True, "lexicon": {"verbs"}}
+        facts = config.facts.model_dump(include=used)  # type: ignore[arg-type]
+    labels, spellings = model.feature.instrument_labels(), model.vocabulary.spellings
+    spaced = [label.replace("_", " ") for label in labels or ()]
     search = {"beam", "length_penalty", "min_length", "max_length"}
     return {
         "format_version": FORMAT_VERSION,
@@ -127,9 +115,16 @@ def _settings(model: LoadedModel, portable: Portable) -> dict[str, Any]:
         "suffixes": sorted(model.feature.suffixes),
         "reader": dict(portable.options),
         "search": model.search().model_dump(include=search),
-        "words": words,
-        "spellings": model.vocabulary.spellings,
-        "unspaced": "".join(c for c in sorted(set("".join(words))) if GAP.search(f"{c} {c}")),
+        "words": known,
+        "spellings": spellings,
+        "openings": {word: spelled([word], spellings)[0] for word in known if spellings},
+        "unspaced": "".join(c for c in sorted(set("".join(known))) if joined([c, c]) == c + c),
+        "lexicon": {
+            "phrases": {" ".join(k): v for k, v in lexicon.phrases.items()} if lexicon else {},
+            "instruments": list(lexicon.instruments) if lexicon else [],
+        },
+        "instrument_labels": None if labels is None else sorted(labels),
+        "label_words": {label: words(label) for label in spaced},
         "min_confidence": config.min_confidence,
         "limit": config.familiarity.limit if config.familiarity else None,
         "lacks_familiarity": model.lacks_familiarity,

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from zoo.errors import ZooError
-from zoo.export.runtime.sessions import Sessions
+from zoo.export.runtime.model import Sessions
 from zoo.interfaces import Arrays, Features, Tensors, Traced
 from zoo.model import familiarity
 from zoo.model.network import Network, appearance_of

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
+from zoo import limits
 from zoo._util.words import words
 from zoo.facts.beliefs import CANDIDATES
 from zoo.facts.parsing import Meanings, Parser, Split
@@ -81,7 +82,7 @@ class Grounding:
         search: Callable[[list[int], int], Sequence[Answer]],
         count: int = 1,
     ) -> list[Answer]:
-        """Keep what each graph bears out. Where that leaves no sentence, search more widely.
+        """Keep what each graph bears out. Where that leaves too few sentences, search more widely.
 
         `labels` are those of each graph. `search(rows, n)` finds `n` sentences for these graphs.
         """
@@ -89,12 +90,15 @@ class Grounding:
         kept = list(map(self.kept, answers, absent))
         lost = [
             row
-            for row, answer in enumerate(answers)
-            if answer.candidates[0].text and not kept[row].candidates[0].text
+            for row, (said, true) in enumerate(zip(answers, kept, strict=True))
+            if true.candidates != list(said.candidates)
+            and sum(bool(candidate.text) for candidate in true.candidates) < count
         ]
-        wider = search(lost, max(count, CANDIDATES)) if lost else []
+        wider = search(lost, min(CANDIDATES * count, limits.BEAM)) if lost else []
         for row, wide in zip(lost, wider, strict=True):
-            found = replace(wide, candidates=[answers[row].candidates[0], *wide.candidates])
+            first = answers[row].candidates[0]
+            others = [other for other in wide.candidates if other.text != first.text]
+            found = replace(wide, candidates=[first, *others])
             true = self.kept(found, absent[row]).candidates
             kept[row] = replace(kept[row], candidates=true[:count])
         return kept

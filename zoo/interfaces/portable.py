@@ -1,13 +1,18 @@
 """What a feature gives `zoo export`, so that it runs without torch."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from numpy.typing import NDArray
 
-from zoo.data.graph import SceneGraph
-from zoo.data.sample import Fact, Sample
+from zoo.data.scene import Fact
+
+if TYPE_CHECKING:  # Exports run this file too, and have no pydantic.
+    from zoo.data.graph import SceneGraph
+    from zoo.data.sample import Sample
 
 Arrays = dict[str, NDArray[Any]]
 Run = Callable[[str, Arrays], Arrays]
@@ -37,7 +42,7 @@ class Traced:
 @dataclass(frozen=True)
 class Portable:
     reader: Callable[..., PortableReader]
-    """A class at the top of its module. Its source is copied, with all that it uses."""
+    """A class at the top of its module. That file is copied, with its package's that it imports."""
     options: Mapping[str, Any]
     """The reader's keywords, as JSON can hold them."""
     features: Traced
@@ -47,4 +52,4 @@ class Portable:
     examples: Sequence[SceneGraph] = ()
     """Made-up inputs for the export's check. Without any, pictures are made up."""
     stand_ins: Mapping[str, str] = field(default_factory=dict)
-    """For an import that cannot be copied, the dotted name of what replaces it."""
+    """For an import that an export lacks, the dotted name of the plugin's own version."""

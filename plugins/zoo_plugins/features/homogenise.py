@@ -1,33 +1,47 @@
 """SGT's first step: each link tissue -r- instrument becomes a node r, joined to both ends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from zoo.data.graph import Box
-from zoo.interfaces import OBJECT, RELATION, Arrays, Features
-from zoo_plugins.features import geometry
+from zoo.interfaces import OBJECT, RELATION, Features
+from zoo_plugins.features.readers import Scene, packed
+
+GEOMETRY_CHANNELS = 16
 
 
-@dataclass(frozen=True)
-class Scene:
-    labels: list[int]
-    boxes: list[Box]
-    """Fractions of the frame."""
-    links: list[tuple[int, int]]
-    """(subject, object), as places in `labels`."""
+def _describe(box: Tensor) -> Tensor:
+    """Corners, centre and size, each from -1 to 1. [..., 4] -> [..., 8]."""
+    low, high = box[..., :2], box[..., 2:]
+    return torch.cat([box, (low + high) / 2, high - low], -1) * 2 - 1
 
-    @property
-    def ends(self) -> list[tuple[int, int]]:
-        """The two ends of each node: objects, which are both of their own ends, then relations."""
-        return [(i, i) for i in range(len(self.labels))] + self.links
+
+def union(a: Tensor, b: Tensor) -> Tensor:
+    return torch.cat([a[..., :2].minimum(b[..., :2]), a[..., 2:].maximum(b[..., 2:])], -1)
+
+
+def _pair_geometry(a: Tensor, b: Tensor) -> Tensor:
+    """Describe two boxes. [..., 4] each -> [..., GEOMETRY_CHANNELS].
+
+    Their overlap and offset are left out: with those, models did worse on held-out videos.
+    """
+    return torch.cat([_describe(a), _describe(b)], -1)
+
+
+def _augmented(boxes: Tensor, jitter: float, shift: float, flip: float) -> Tensor:
+    """Move each edge, move and zoom the whole scene, and mirror it, at random. [B, N, 4]."""
+    scene = torch.randn(len(boxes), 1, 3) * shift
+    centred = (boxes - 0.5) * scene[..., :1].exp() + scene[..., 1:].repeat(1, 1, 2)
+    mirror = torch.where(torch.rand(len(boxes), 1, 1) < flip, -1.0, 1.0)
+    centred = centred * torch.cat([mirror, torch.ones_like(mirror)], -1).repeat(1, 1, 2)
+    corners = (centred + 0.5 + torch.randn(boxes.shape) * jitter).clamp(0, 1)
+    return torch.unflatten(corners, -1, (2, 2)).sort(-2).values.flatten(-2)
 
 
 def channels(labels: int, appearance: int) -> int:
-    return 1 + geometry.CHANNELS + appearance + 2 * labels
+    return 1 + GEOMETRY_CHANNELS + appearance + 2 * labels
 
 
 def homogenise(
@@ -45,20 +59,8 @@ def homogenise(
     """
     arrays = {name: torch.from_numpy(value) for name, value in packed(scenes).items()}
     if augment:
-        arrays["boxes"] = geometry.augmented(arrays["boxes"], *augment)
+        arrays["boxes"] = _augmented(arrays["boxes"], *augment)
     return nodes(**arrays, labels=labels, appearance=appearance, placed=placed)
-
-
-def packed(scenes: Sequence[Scene]) -> Arrays:
-    """Pad the scenes to the most nodes that one has. Each array is [B, N, ...]."""
-    shape = (len(scenes), max(len(scene.labels) + len(scene.links) for scene in scenes))
-    ends, classes = np.zeros((*shape, 2), np.int64), np.zeros(shape, np.int64)
-    corners, real = np.zeros((*shape, 4), np.float32), np.zeros(shape, bool)
-    for row, scene in enumerate(scenes):
-        objects, count = len(scene.labels), len(scene.labels) + len(scene.links)
-        classes[row, :objects], corners[row, :objects] = scene.labels, scene.boxes
-        ends[row, :count], real[row, :count] = scene.ends, True
-    return {"ends": ends, "classes": classes, "boxes": corners, "mask": real}
 
 
 def _one_hot(values: Tensor, count: int) -> Tensor:
@@ -79,7 +81,7 @@ def nodes(
     a, b = (boxes.gather(1, end[..., None].expand(-1, -1, 4)) for end in (subject, target))
     first, second = (_one_hot(classes.gather(1, end), labels) for end in (subject, target))
     one_hot = torch.stack([first, second * relation], -1)
-    parts = [relation, geometry.pair_geometry(a, b) * float(placed), one_hot.flatten(2)]
+    parts = [relation, _pair_geometry(a, b) * float(placed), one_hot.flatten(2)]
     if appearance is not None:
         parts = [part.to(appearance.device) for part in (*parts[:2], appearance, parts[2])]
     joined = (_one_hot(subject, mask.shape[1]) + _one_hot(target, mask.shape[1])) * relation
@@ -88,7 +90,7 @@ def nodes(
         mask=mask,
         adjacency=joined + joined.mT,
         kinds=torch.where(relation[..., 0], RELATION, OBJECT),
-        boxes=geometry.union(a, b),
+        boxes=union(a, b),
     )
 
 

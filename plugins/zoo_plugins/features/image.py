@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import torch
-from PIL.Image import Image, Resampling
 from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.data.images import open_image
-from zoo.interfaces import Arrays, Features, Portable, Run, Sample, Traced
+from zoo.interfaces import Features, Portable, Sample, Traced
 from zoo.options import Count, Share
-from zoo_plugins.features.pixels import BackboneFeature, ImageSize, make_backbone, require_image
+from zoo_plugins.features.pixels import BackboneFeature, ImageSize, make_backbone
+from zoo_plugins.features.readers import PictureReader
 
 if TYPE_CHECKING:
     from zoo.nn.backbone import Backbone
@@ -37,19 +37,6 @@ class _WholeImage(BackboneFeature):
         draw, size = np.random.default_rng(0), self.backbone.size
         first, second = ({"pixels": draw.integers(0, 256, (n, *size, 3), np.uint8)} for n in (2, 1))
         return Portable(PictureReader, {"size": size}, Traced(features, (first, second)))
-
-
-class PictureReader:
-    def __init__(self, run: Run, *, size: list[int]) -> None:
-        self._size = size[1], size[0]
-
-    def read(self, sample: Sample) -> Image:
-        require_image(sample)
-        assert sample.image is not None
-        return open_image(sample.image).resize(self._size, Resampling.BICUBIC)
-
-    def join(self, inputs: Sequence[Image]) -> tuple[Arrays, None]:
-        return {"pixels": np.stack([np.asarray(image) for image in inputs])}, None
 
 
 def _joined(embedded: Sequence[Tensor | None]) -> Tensor:

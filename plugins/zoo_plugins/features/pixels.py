@@ -10,9 +10,9 @@ from torch.nn import functional as F
 
 from zoo.data.graph import Box
 from zoo.data.images import content_hash
-from zoo.errors import ZooError, warn
+from zoo.errors import warn
 from zoo.interfaces import Feature, Sample
-from zoo_plugins.features.geometry import WHOLE_FRAME
+from zoo_plugins.features.readers import WHOLE_FRAME, require_image
 
 if TYPE_CHECKING:
     from zoo.nn.backbone import Backbone
@@ -27,14 +27,6 @@ def make_backbone(name: str, size: int | tuple[int, int], **options: Any) -> "Ba
     from zoo.nn.backbone import Backbone
 
     return Backbone(name, (size, size) if isinstance(size, int) else size, **options)
-
-
-def require_image(sample: Sample) -> None:
-    if sample.image is None:
-        raise ZooError(
-            f"{sample.id}: no image.\nThis model looks at pixels. Give it a picture, a scene "
-            'graph with "image", or a manifest with an image column.'
-        )
 
 
 def boxes_of(sample: Sample) -> list[tuple[str, Box]]:

@@ -16,17 +16,9 @@ from zoo.data.sample import Track
 from zoo.errors import ZooError, some, warn
 from zoo.interfaces import Features, Portable, Sample, Traced
 from zoo.options import ADDED, Share
-from zoo_plugins.features import geometry
-from zoo_plugins.features.given_scene import SceneReader, SceneRules
-from zoo_plugins.features.homogenise import (
-    Scene,
-    channels,
-    homogenise,
-    made_up_scenes,
-    nodes,
-    packed,
-)
+from zoo_plugins.features.homogenise import channels, homogenise, made_up_scenes, nodes, union
 from zoo_plugins.features.pixels import BackboneFeature, ImageSize, make_backbone
+from zoo_plugins.features.readers import WHOLE_FRAME, Scene, SceneReader, SceneRules, packed
 
 TISSUES = ("tissue", "kidney", "gallbladder", "liver")
 
@@ -117,7 +109,7 @@ class BoxesGraph(BackboneFeature):
         """Return each object's box, then each relation's union box."""
         scene = self._rules.scene(sample)
         a, b = torch.tensor(scene.boxes)[torch.tensor(scene.ends)].unbind(1)
-        return geometry.union(a, b).tolist()
+        return union(a, b).tolist()
 
     def cache_key(self, sample: Sample) -> str | None:
         key = super().cache_key(sample)
@@ -149,7 +141,7 @@ class BoxesGraph(BackboneFeature):
         features = Traced(
             partial(nodes, labels=len(self.labels), placed=self._placed), (first, second)
         )
-        alone = Scene([0], [geometry.WHOLE_FRAME], [])
+        alone = Scene([0], [WHOLE_FRAME], [])
         examples = [self._as_graph(scene) for scene in (*made_up_scenes(7, len(names)), alone)]
         return Portable(SceneReader, asdict(self._rules), features, examples=examples)
 

@@ -11,8 +11,8 @@ import zoo
 from support import small_demo, tiny_recipe
 from zoo.data.sample import Fact, Sample
 from zoo_plugins.datasets import endoscapes
-from zoo_plugins.features.surgical_scene.graph import scene_of
-from zoo_plugins.features.surgical_scene.lessons import Names, lesson
+from zoo_plugins.features.surgical_scene.losses import Classes, supervision_of
+from zoo_plugins.features.surgical_scene.reader import scene_of
 from zoo_plugins.features.surgical_scene.views import view
 
 FEATURE = {
@@ -26,7 +26,7 @@ FEATURE = {
     "views": 1,
     "seconds": 1,
 }
-NAMES = Names(("bag", "hook"), endoscapes.LABELS, (None, "cut"), (None, "duct"), "tool")
+NAMES = Classes(("bag", "hook"), endoscapes.LABELS, (None, "cut"), (None, "duct"), "tool")
 
 
 def frame():
@@ -83,7 +83,7 @@ def test_each_pixel_of_any_view_knows_where_it_came_from(seed):
 
 def test_a_mask_teaches_regions_and_where_no_instrument_is(tmp_path):
     (sample, _), labelled = masks(tmp_path), torch.ones(2, 2)
-    found = lesson(sample, places().flatten(0, 1), NAMES, set(), labelled)
+    found = supervision_of(sample, places().flatten(0, 1), NAMES, set(), labelled)
     regions, known = found.regions.view(8, 8, -1), found.heat_known.view(8, 8, -1)
     assert (regions[4, 1].argmax(), regions[1, 7].argmax(), regions[7, 7].sum()) == (5, 6, 0)
     assert (known[4, 1].min() > 0, known[1, 7].max(), found.present_known.max()) == (True, 0, 0)
@@ -93,10 +93,10 @@ def test_a_set_says_nothing_of_what_it_does_not_label():
     graph = zoo.SceneGraph(width=8, height=8, objects=[{"label": "hook", "box": [0, 0, 4, 4]}])
     facts, labelled = {Fact("hook", "cut", "duct")}, torch.tensor([[1.0, 1], [0, 1]])
     sample = Sample("a", ("caption",), graph=graph)
-    found = lesson(sample, places().flatten(0, 1), NAMES, facts, labelled)
+    found = supervision_of(sample, places().flatten(0, 1), NAMES, facts, labelled)
     assert (found.present.tolist(), found.present_known.tolist()) == ([0, 1], [0, 1])
     assert found.triplets.nonzero().tolist() == [[1, 1, 1]]
-    cut_off = lesson(sample, 0.7 + 0.3 * places().flatten(0, 1), NAMES, facts, labelled)
+    cut_off = supervision_of(sample, 0.7 + 0.3 * places().flatten(0, 1), NAMES, facts, labelled)
     assert (cut_off.present_known.max(), cut_off.triplets.max()) == (0, 0)
 
 

@@ -1,1 +1,1 @@
-"""What `run.py` runs. It is copied into each export, and may use NumPy, Pillow and onnxruntime."""
+"""What `run.py` runs. Its files go whole into each export: see `zoo.export.bundle`."""

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from zoo.data.inputs import list_inputs
 from zoo.errors import ZooError
+from zoo.export.runtime.inputs import list_inputs
 from zoo.export.runtime.model import Exported
 
 
@@ -38,7 +38,7 @@ def main(load: Callable[..., Exported], arguments: list[str] | None = None) -> i
                 length_penalty=given.length_penalty,
                 min_precision=given.min_precision,
             )
-            paths = list_inputs(given.inputs, frozenset(model.settings["suffixes"]))
+            paths = list_inputs(given.inputs, model.settings["suffixes"])
             for path, result in zip(paths, model.stream(paths, given.batch_size), strict=True):
                 if isinstance(result, ZooError):
                     failed += 1

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from zoo.interfaces import Arrays
-from zoo.text import END, PAD, START, UNKNOWN
+from zoo.interfaces.portable import Arrays
 
+PAD, START, END, UNKNOWN = range(4)
 Step = Callable[[NDArray[np.int64], Arrays, Arrays], tuple[NDArray[np.float32], Arrays]]
 """From the last tokens [B, K], the context and the state, to logits [B, K, V] and a new state."""
 Sentences = list[tuple[list[int], float]]

@@ -16,9 +16,9 @@ from zoo.interfaces import Features, Sample
 from zoo.options import Count, Share, Size
 from zoo_plugins.features.detection.augment import augmented
 from zoo_plugins.features.detection.network import Detector, detection_loss, detections
-from zoo_plugins.features.geometry import WHOLE_FRAME
-from zoo_plugins.features.homogenise import Scene, channels, homogenise
+from zoo_plugins.features.homogenise import channels, homogenise
 from zoo_plugins.features.pixels import BackboneFeature, ImageSize, boxes_of, make_backbone
+from zoo_plugins.features.readers import WHOLE_FRAME, Scene
 
 
 class PredictedGraph(BackboneFeature):

@@ -17,13 +17,14 @@ from zoo.errors import ZooError
 from zoo.evaluation.lexicon import Fact, Lexicon, load_lexicon
 from zoo.interfaces import Feature, Features, Neighbour, Neighbours, Portable, Sample, Tensors
 from zoo.options import Count, Share, Size
-from zoo_plugins.features.homogenise import Scene, channels, homogenise
-from zoo_plugins.features.pixels import Side, boxes_of, require_image
-from zoo_plugins.features.surgical_scene import export, lessons
+from zoo_plugins.features.homogenise import channels, homogenise
+from zoo_plugins.features.pixels import Side, boxes_of
+from zoo_plugins.features.readers import Scene, require_image
+from zoo_plugins.features.surgical_scene import losses, portable
 from zoo_plugins.features.surgical_scene import views as viewing
-from zoo_plugins.features.surgical_scene.eyes import Eyes
-from zoo_plugins.features.surgical_scene.graph import beliefs_of, owners, scene_of
-from zoo_plugins.features.surgical_scene.heads import Heads, Sight, evidence_of, marginals
+from zoo_plugins.features.surgical_scene.backbone import TruncatedViT
+from zoo_plugins.features.surgical_scene.heads import Heads, Logits, evidence_of, marginals
+from zoo_plugins.features.surgical_scene.reader import beliefs_of, owners, scene_of
 
 Few = Annotated[int, Field(ge=0, le=16)]
 
@@ -64,23 +65,24 @@ class PredictedScene(Feature):
         self._finetune, self.learns_from_embeddings = finetune, not finetune
         self.views, self.neighbours = views, Neighbours(seconds, seconds)
         regions = regions or ("background",)
-        self.names = lessons.Names(labels, regions, (None, *verbs), (None, *targets), tool_region)
+        self.names = losses.Classes(labels, regions, (None, *verbs), (None, *targets), tool_region)
         self._tissues = [i for i, name in enumerate(regions) if i and name != tool_region]
-        self.eyes = Eyes(backbone, size, blocks, pretrained, finetune)
+        # The stored weights call the backbone so.
+        self.eyes = TruncatedViT(backbone, size, blocks, pretrained, finetune)
         sizes = (max(len(labels), 1), len(regions), 1 + len(verbs), 1 + len(targets))
         self.heads = Heads(self.eyes.channels, self.eyes.grid, width, sizes)
         self.channels = channels(1 + sizes[0] + sizes[1], 1 + sizes[2] + sizes[3])
         self.reads = f"an image's pixels, in which heads on {self.eyes.name} find a scene graph"
         self.register_buffer("labelled", torch.zeros(2, sizes[0]))
         self.register_buffer("emphasis", torch.ones(len(regions)))
-        self._lessons: dict[tuple[str, int], lessons.Lesson] = {}
+        self._supervision: dict[tuple[str, int], losses.Supervision] = {}
 
     @classmethod
     def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
         if options["labels"]:  # A trained model keeps what it knows.
             return options
         lexicon = load_lexicon(options["lexicon"])
-        facts = {fact for sample in samples for fact in lessons.facts_of(sample, lexicon)}
+        facts = {fact for sample in samples for fact in losses.facts_of(sample, lexicon)}
         boxed = {label for sample in samples for label, _ in boxes_of(sample)}
         if not boxed | facts:
             raise ZooError(
@@ -103,9 +105,9 @@ class PredictedScene(Feature):
     def prepare(self, samples: Sequence[Sample]) -> None:
         self.eyes.load()
         if masks := [sample.mask for sample in samples if sample.mask]:
-            self.emphasis.copy_(lessons.region_emphasis(masks, self.names.regions))
+            self.emphasis.copy_(losses.region_emphasis(masks, self.names.regions))
         for sample in samples:
-            facts = lessons.facts_of(sample, self._lexicon)
+            facts = losses.facts_of(sample, self._lexicon)
             self.heads.counts += self.names.triplets(facts).to(self.heads.counts)
             seen = {fact.instrument for fact in facts} | dict(boxes_of(sample)).keys()
             for label in seen.intersection(self.names.instruments):
@@ -140,17 +142,17 @@ class PredictedScene(Feature):
         tokens = self.embed(joined) if self._finetune else joined
         return self._losses(samples, tokens, self.heads.train(self.training)(_patches(tokens)))
 
-    def _losses(self, samples: Sequence[Sample], tokens: Tensor, sight: Sight) -> Tensors:
+    def _losses(self, samples: Sequence[Sample], tokens: Tensor, logits: Logits) -> Tensors:
         for sample, rows in zip(samples, tokens, strict=True):
-            if (sample.id, sample.view) not in self._lessons:
-                facts, places = lessons.facts_of(sample, self._lexicon), rows[1:, -2:].detach()
+            if (sample.id, sample.view) not in self._supervision:
+                facts, places = losses.facts_of(sample, self._lexicon), rows[1:, -2:].detach()
                 with torch.autocast("cpu", enabled=False):
-                    self._lessons[sample.id, sample.view] = lessons.lesson(
+                    self._supervision[sample.id, sample.view] = losses.supervision_of(
                         sample, places.float().cpu(), self.names, facts, self.labelled.cpu()
                     )
         with torch.autocast(tokens.device.type, enabled=False):
-            return lessons.losses(
-                sight, [self._lessons[s.id, s.view] for s in samples], self.emphasis
+            return losses.losses(
+                logits, [self._supervision[s.id, s.view] for s in samples], self.emphasis
             )
 
     def forward(
@@ -164,7 +166,7 @@ class PredictedScene(Feature):
         tokens = torch.cat([tensor for tensor in frames.values() if tensor is not None])
         learning = self._finetune and self.training and torch.is_grad_enabled()
         with torch.set_grad_enabled(learning):
-            sight: Sight = self.heads.train(learning)(_patches(tokens))
+            logits: Logits = self.heads.train(learning)(_patches(tokens))
         own = [rows[id(tensor)] for tensor in embedded]
 
         # Each frame of a window votes on every triplet, the nearer ones with more weight.
@@ -175,8 +177,8 @@ class PredictedScene(Feature):
                 weights[place, rows[id(tensor)]] = self.neighbours.before + 1 - abs(offset)
         weights = (weights / weights.sum(1, keepdim=True)).to(tokens.device)
         with torch.autocast(tokens.device.type, enabled=False):
-            joint = torch.tensordot(weights, sight.joint(), 1)
-        central = Sight(*(part[own] for part in sight))
+            joint = torch.tensordot(weights, logits.joint(), 1)
+        central = Logits(*(part[own] for part in logits))
         return replace(
             self._graph(joint, central, tokens[own, 1:, -2:]),
             beliefs=None if self.training else list(map(self._beliefs, joint.detach().cpu())),
@@ -184,13 +186,13 @@ class PredictedScene(Feature):
             losses=self._losses(samples, tokens[own], central) if learning else {},
         )
 
-    def _graph(self, joint: Tensor, sight: Sight, places: Tensor) -> Features:
+    def _graph(self, joint: Tensor, logits: Logits, places: Tensor) -> Features:
         """An instrument's nodes carry its probability, and those of its verbs and targets."""
         present = joint.sum((2, 3))
         said = evidence_of(joint)
         grids = (
             part.detach().float().unflatten(1, self.eyes.grid).cpu().numpy()
-            for part in (sight.maps.sigmoid(), sight.regions.softmax(-1), places)
+            for part in (logits.maps.sigmoid(), logits.regions.softmax(-1), places)
         )
         scenes, evidence = [], []
         for chances, rows, maps, regions, where in zip(present.tolist(), said, *grids, strict=True):
@@ -215,7 +217,7 @@ class PredictedScene(Feature):
         return self.names.instruments, self.names.verbs[1:], self.names.targets[1:]
 
     def portable(self) -> Portable:
-        return export.portable(
+        return portable.portable(
             self.eyes,
             self.heads,
             lambda: self.labelled[1],

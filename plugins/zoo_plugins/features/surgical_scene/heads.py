@@ -16,9 +16,7 @@ NEAR = 5
 """The side, in patches, of the surroundings that an instrument's action is read from."""
 
 
-class Sight(NamedTuple):
-    """Logits."""
-
+class Logits(NamedTuple):
     maps: Tensor
     """[n, P, I]"""
     present: Tensor
@@ -78,7 +76,7 @@ class Heads(nn.Module):
         """[n, P, C] -> [n, C, h, w]"""
         return torch.unflatten(rows, 1, self._grid).permute(0, 3, 1, 2)
 
-    def forward(self, patches: Tensor) -> Sight:
+    def forward(self, patches: Tensor) -> Logits:
         # Whole channels drop out: one random number a channel is far cheaper than one a value.
         kept = F.dropout(
             patches.new_ones(patches.shape[0], 1, patches.shape[-1]), 0.15, self.training
@@ -104,7 +102,7 @@ class Heads(nn.Module):
         hidden = 0.3 * self.surroundings(around) + 3 * self.layout(layout) + self.identities
         changes = self.action(F.dropout(F.gelu(hidden), 0.3, self.training)).float()
         verbs, targets = changes.split(list(self.counts.shape[1:]), -1)
-        return Sight(
+        return Logits(
             maps,
             present,
             regions,

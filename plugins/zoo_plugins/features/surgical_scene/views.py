@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.data.images import picture_area
+from zoo_plugins.features.surgical_scene.reader import resized, shrunk
 
 LIGHT = (145.0, 110.0, 108.0)
 """The level to which red, green and blue are brought: about that of a laparoscope's picture."""
@@ -27,21 +28,6 @@ def balanced(pixels: Tensor) -> Tensor:
     light = middle.pow(4).mean((-2, -1)).pow(1 / 4)
     gains = (pixels.new_tensor(LIGHT) / light.clamp(min=1)).clamp(0.4, 3.5)
     return (pixels * gains[..., None, None]).clamp(0, 255)
-
-
-def shrunk(frame: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """Average a large frame's pixels in whole blocks, so that finding its borders is quick.
-
-    It stays twice as high as the view and three times as wide, for margins and a second eye.
-    """
-    block = min(frame.height // (2 * size[0]), frame.width // (3 * size[1]))
-    return frame.reduce(block) if block > 1 else frame
-
-
-def resized(
-    frame: Image.Image, area: tuple[int, int, int, int], size: tuple[int, int]
-) -> Image.Image:
-    return frame.resize(size[::-1], Image.Resampling.BICUBIC, area, reducing_gap=1.5)
 
 
 def view(frame: Image.Image, size: tuple[int, int], draw: random.Random | None = None) -> Tensor:

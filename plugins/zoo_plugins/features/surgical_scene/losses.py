@@ -1,4 +1,4 @@
-"""What a sample teaches, from its boxes, its mask and its caption, and the losses on that."""
+"""The supervision in a sample's boxes, mask and caption, and the heads' losses on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from zoo.errors import ZooError
 from zoo.evaluation.lexicon import Fact, Lexicon
 from zoo.interfaces import Mask, Sample, Tensors
 from zoo_plugins.features.pixels import boxes_of
-from zoo_plugins.features.surgical_scene.heads import Sight
+from zoo_plugins.features.surgical_scene.heads import Logits
 
 MASK_SIZE, MASK_BLUR = (128, 72), 5
 IN_VIEW = 0.3
@@ -26,7 +26,7 @@ def facts_of(sample: Sample, lexicon: Lexicon) -> set[Fact]:
 
 
 @dataclass(frozen=True)
-class Names:
+class Classes:
     instruments: Sequence[str]
     regions: Sequence[str]
     verbs: Sequence[str | None]
@@ -46,7 +46,7 @@ class Names:
         return marked
 
 
-class Lesson(NamedTuple):
+class Supervision(NamedTuple):
     """Each target comes with where it is known, since every data set labels something else."""
 
     heat: Tensor
@@ -85,9 +85,9 @@ def region_emphasis(masks: Sequence[Mask], names: Sequence[str]) -> Tensor:
     return weights / (weights * shares).sum().clamp(min=1e-6)
 
 
-def lesson(
-    sample: Sample, places: Tensor, names: Names, facts: set[Fact], labelled: Tensor
-) -> Lesson:
+def supervision_of(
+    sample: Sample, places: Tensor, names: Classes, facts: set[Fact], labelled: Tensor
+) -> Supervision:
     """`places` [P, 2] is where each patch lies in the frame.
 
     `labelled` [2, I] marks the instruments that samples without captions label, and those with.
@@ -118,23 +118,23 @@ def lesson(
         if names.tool_region in sample.mask.labels and not boxed.any():
             tissue = regions[:, names.regions.index(names.tool_region)] == 0
             heat_known = (0.5 * tissue[:, None]).expand_as(heat)
-    return Lesson(
+    return Supervision(
         heat, heat_known, present, present_known, regions, triplets * present[:, None, None]
     )
 
 
-def losses(sight: Sight, lessons: Sequence[Lesson], emphasis: Tensor) -> Tensors:
+def losses(logits: Logits, supervised: Sequence[Supervision], emphasis: Tensor) -> Tensors:
     """Each is summed over the frames."""
-    wanted = Lesson(
-        *(torch.stack(part).to(sight.maps.device) for part in zip(*lessons, strict=True))
+    wanted = Supervision(
+        *(torch.stack(part).to(logits.maps.device) for part in zip(*supervised, strict=True))
     )
     shares = wanted.triplets / wanted.triplets.sum((2, 3), keepdim=True).clamp(min=1)
     bce = F.binary_cross_entropy_with_logits
     return {
-        "boxes": bce(sight.maps, wanted.heat, wanted.heat_known, reduction="sum")
-        / sight.maps.shape[1],
-        "instruments": bce(sight.present, wanted.present, wanted.present_known, reduction="sum"),
-        "anatomy": -(wanted.regions * emphasis * sight.regions.log_softmax(-1)).mean(1).sum(),
-        "verbs": -(shares.sum(-1) * sight.verbs.log_softmax(-1)).sum(),
-        "targets": -(shares * sight.targets.log_softmax(-1)).sum(),
+        "boxes": bce(logits.maps, wanted.heat, wanted.heat_known, reduction="sum")
+        / logits.maps.shape[1],
+        "instruments": bce(logits.present, wanted.present, wanted.present_known, reduction="sum"),
+        "anatomy": -(wanted.regions * emphasis * logits.regions.log_softmax(-1)).mean(1).sum(),
+        "verbs": -(shares.sum(-1) * logits.verbs.log_softmax(-1)).sum(),
+        "targets": -(shares * logits.targets.log_softmax(-1)).sum(),
     }

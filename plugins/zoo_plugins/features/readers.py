@@ -1,14 +1,50 @@
-"""From a scene graph's file to its scene. No torch is used, so an export runs this as it is."""
+"""Reading scene graphs and pictures without torch. Exports run this file too."""
+
+from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
-from zoo.data.graph import EXAMPLE, SceneObject
+import numpy as np
+from PIL.Image import Image, Resampling
+
+from zoo.data.images import open_image
+from zoo.data.scene import EXAMPLE, Box
 from zoo.errors import ZooError, warn
-from zoo.interfaces import Arrays, Run, Sample
 from zoo.limits import RELATIONS
-from zoo_plugins.features.geometry import WHOLE_FRAME
-from zoo_plugins.features.homogenise import Scene, packed
+
+if TYPE_CHECKING:
+    from zoo.data.graph import SceneObject
+    from zoo.interfaces import Arrays, Run, Sample
+
+WHOLE_FRAME = (0.0, 0.0, 1.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Scene:
+    labels: list[int]
+    boxes: list[Box]
+    """Fractions of the frame."""
+    links: list[tuple[int, int]]
+    """(subject, object), as places in `labels`."""
+
+    @property
+    def ends(self) -> list[tuple[int, int]]:
+        """The two ends of each node: objects, which are both of their own ends, then relations."""
+        return [(i, i) for i in range(len(self.labels))] + self.links
+
+
+def packed(scenes: Sequence[Scene]) -> Arrays:
+    """Pad the scenes to the most nodes that one has. Each array is [B, N, ...]."""
+    shape = (len(scenes), max(len(scene.labels) + len(scene.links) for scene in scenes))
+    ends, classes = np.zeros((*shape, 2), np.int64), np.zeros(shape, np.int64)
+    corners, real = np.zeros((*shape, 4), np.float32), np.zeros(shape, bool)
+    for row, scene in enumerate(scenes):
+        objects, count = len(scene.labels), len(scene.labels) + len(scene.links)
+        classes[row, :objects], corners[row, :objects] = scene.labels, scene.boxes
+        ends[row, :count], real[row, :count] = scene.ends, True
+    return {"ends": ends, "classes": classes, "boxes": corners, "mask": real}
 
 
 @dataclass(frozen=True)
@@ -41,8 +77,9 @@ class SceneRules:
             raise ZooError(f"{sample.id}: more than the limit of {RELATIONS} links.")
         if sample.graph.relations is not None and not self.given_links:
             warn(
-                'This model ignores "relations": it links every instrument to every tissue. '
-                f"To use them, choose a links model{self._such_as('links')}."
+                f'A model of the boxes track{self._such_as("boxes")} ignores "relations": it links '
+                f"every instrument to every tissue. A links model{self._such_as('links')} "
+                "reads them."
             )
 
     def scene(self, sample: Sample) -> Scene:
@@ -82,8 +119,8 @@ class SceneRules:
 
 
 class SceneReader:
-    def __init__(self, run: Run, **rules: object) -> None:
-        self._rules = SceneRules(**rules)  # type: ignore[arg-type]
+    def __init__(self, run: Run, **rules: Any) -> None:
+        self._rules = SceneRules(**rules)
 
     def read(self, sample: Sample) -> Scene:
         self._rules.check(sample)
@@ -91,3 +128,24 @@ class SceneReader:
 
     def join(self, inputs: Sequence[Scene]) -> tuple[Arrays, None]:
         return packed(inputs), None
+
+
+def require_image(sample: Sample) -> None:
+    if sample.image is None:
+        raise ZooError(
+            f"{sample.id}: no image.\nThis model looks at pixels. Give it a picture, a scene "
+            'graph with "image", or a manifest with an image column.'
+        )
+
+
+class PictureReader:
+    def __init__(self, run: Run, *, size: list[int]) -> None:
+        self._size = size[1], size[0]
+
+    def read(self, sample: Sample) -> Image:
+        require_image(sample)
+        assert sample.image is not None
+        return open_image(sample.image).resize(self._size, Resampling.BICUBIC)
+
+    def join(self, inputs: Sequence[Image]) -> tuple[Arrays, None]:
+        return {"pixels": np.stack([np.asarray(image) for image in inputs])}, None

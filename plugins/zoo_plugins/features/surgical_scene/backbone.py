@@ -19,7 +19,7 @@ TUNED_BLOCKS = 2
 _LOADING = threading.Lock()
 
 
-class Eyes(nn.Module):
+class TruncatedViT(nn.Module):
     """Views [n, 5, H, W] -> [n, 1 + h w, C + 2]: the class token, then each patch with its x, y.
 
     C joins the outputs of several blocks. Later blocks are not kept: they name the scene, and
@@ -124,5 +124,5 @@ class Eyes(nn.Module):
         return torch.cat([*normed, F.pad(places, (0, 0, 1, 0))], -1)
 
 
-def _forget(eyes: Eyes, _: object) -> None:
-    eyes._identity = None
+def _forget(backbone: TruncatedViT, _: object) -> None:
+    backbone._identity = None
