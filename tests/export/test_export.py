@@ -21,7 +21,8 @@ from zoo.export.bundle import Bundle
 from zoo.export.runtime.model import Exported
 from zoo.facts.lexicon import load_lexicon
 from zoo.facts.records import FactCalibration
-from zoo.interfaces import Traced
+from zoo.files import write_text
+from zoo.interfaces import Portable, Traced
 from zoo.model import familiarity
 from zoo.model.config import Config
 from zoo.model.network import build
@@ -219,3 +220,39 @@ def test_the_feature_in_the_docs_can_be_exported(in_torch, tmp_path, monkeypatch
     zoo.register("feature", "colours", "colours:Colours")
     untrained({"name": "colours"}).export(tmp_path / "out")
     assert len({line["confidence"] for line in in_torch}) > 3
+
+
+def test_a_reader_takes_along_the_files_of_its_package(tmp_path, monkeypatch):
+    sources = {
+        "__init__": "import torch",
+        "sizes": "SIDE = 4\ndef prod(values): return 10",
+        "reading": """
+import math, torch.nn
+from scipy import special
+from zoo.evaluation.lexicon import Fact
+from . import sizes
+
+class Network(torch.nn.Module):
+    @torch.no_grad()
+    def forward(self, x: torch.Tensor | None): ...
+
+class Reader:
+    def read(self):
+        from dyes.sizes import SIDE as side
+        return math.sqrt(side) + sizes.SIDE + special.prod(()), Fact("hook").depth
+""",
+    }
+    (tmp_path / "dyes").mkdir()
+    for name, source in sources.items():
+        (tmp_path / "dyes" / f"{name}.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    reader = importlib.import_module("dyes.reading").Reader
+    bundle = Bundle(Portable(reader, {}, None, stand_ins={"scipy.special": "dyes.sizes"}))
+    assert bundle.lacking == {"torch.nn"}
+    for file, source in bundle.files.items():
+        write_text(tmp_path / "out" / file, source)
+    script = tmp_path / "out/try.py"
+    script.write_text("from zoo_runtime import Reader\nprint(Reader().read())")
+    command = [sys.executable, "-c", WITHOUT, script]
+    done = subprocess.run(command, cwd=script.parent, capture_output=True, text=True)
+    assert done.stdout == "(16.0, 1)\n", done.stderr

@@ -5,7 +5,8 @@ import zoo
 from support import small_demo
 from zoo.data.batches import Item
 from zoo.interfaces import RELATION
-from zoo_plugins.features.homogenise import Scene, homogenise
+from zoo_plugins.features.homogenise import homogenise
+from zoo_plugins.features.readers import Scene
 from zoo_plugins.sgt.encoder import SGTEncoder
 
 BOXES = [(0.2, 0.2, 0.8, 0.8), (0.0, 0.1, 0.4, 0.3), (0.5, 0.5, 1.0, 0.9), (0.1, 0.6, 0.3, 0.7)]

@@ -190,7 +190,7 @@ class Exported:
 
     def _split(self, text: str) -> list[str]:
         """A sentence's words are already apart. Those of a label were cut by the library."""
-        return self.settings["label_words"].get(text) or text.split()  # type: ignore[no-any-return]
+        return self.settings["label_words"].get(text) or text.split()
 
     def _written(self, candidate: Candidate) -> Candidate:
         """Spell the words, with no space inside a script that is written without."""
