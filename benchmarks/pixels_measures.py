@@ -16,7 +16,8 @@ from alterations import ALTERATIONS, noise, slide
 from zoo.data.batches import Reader, chunks, embed
 from zoo.data.images import open_image
 from zoo.data.neighbours import Neighbours
-from zoo.data.sample import Data, Fact, Sample
+from zoo.data.sample import Data, Sample
+from zoo.data.scene import Fact
 from zoo.evaluation.calibrate import truth_of
 from zoo.facts.beliefs import StatedFact, stated
 from zoo.facts.calibration import THRESHOLDS

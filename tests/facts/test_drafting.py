@@ -1,7 +1,7 @@
 import pytest
 
 import zoo
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.drafting import as_toml, draft, unread_sentences
 from zoo.facts.lexicon import load_lexicon
 from zoo.importers.datasets import load_data

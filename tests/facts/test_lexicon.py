@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from zoo import ZooError
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.lexicon import load_lexicon
 from zoo.importers.datasets import load_data
 from zoo_plugins.datasets.cholect50 import VERBS, sentence

@@ -8,7 +8,7 @@ from PIL import Image
 from films import Films
 from zoo.captioner import Captioner
 from zoo.data.images import open_image
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.lexicon import load_lexicon
 from zoo.facts.records import FactCalibration, Familiarity, OperatingPoint
 from zoo.interfaces import Answer, Candidate, Model

@@ -5,8 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from report.scripted import scripted
-from zoo.data.sample import Fact
-from zoo.facts.lexicon import implied
+from zoo.data.scene import Fact
+from zoo.facts.parsing import implied
 from zoo.model.captions import Caption
 from zoo.report.segments import merge
 from zoo.report.smoothing import Frame, similarity, smooth

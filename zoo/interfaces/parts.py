@@ -18,7 +18,8 @@ from zoo.data import images
 from zoo.data.batches import Batch
 from zoo.data.graph import Box
 from zoo.data.neighbours import Neighbours
-from zoo.data.sample import Fact, Sample, Track
+from zoo.data.sample import Sample, Track
+from zoo.data.scene import Fact
 from zoo.errors import ZooError
 from zoo.interfaces.portable import Portable
 

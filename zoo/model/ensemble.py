@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from zoo import limits
 from zoo._util.documents import optional
 from zoo.data.batches import Batch
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.errors import ZooError
 from zoo.interfaces import Answer, Candidate, Decoder, Features, Look, Memory, Model, Tensors
 from zoo.model import devices

@@ -8,7 +8,8 @@ from PIL.Image import Image
 
 from zoo.data.batches import Item
 from zoo.data.inputs import Input
-from zoo.interfaces.whole import NoAttention, Objects
+from zoo.interfaces.answers import Objects
+from zoo.interfaces.whole import NoAttention
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Search

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from PIL.Image import Image
 
 from zoo.data.graph import Box
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.beliefs import Speaker, StatedFact
 from zoo.model.captions import Status
 from zoo.report.smoothing import JUDGED, Claim, Frame, adjacent

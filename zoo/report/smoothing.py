@@ -10,7 +10,7 @@ from typing import Literal
 
 from PIL.Image import Image
 
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.beliefs import Beliefs, Speaker
 from zoo.model.captions import Caption, Status
 from zoo.text import words

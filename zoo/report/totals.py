@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.beliefs import StatedFact
 from zoo.facts.lexicon import Lexicon
 from zoo.report.segments import Segment

@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from zoo.data.sample import Data, Fact, Sample
+from zoo.data.sample import Data, Sample
+from zoo.data.scene import Fact
 from zoo.errors import ZooError
 
 Statistics = NDArray[np.float64]

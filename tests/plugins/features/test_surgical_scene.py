@@ -9,7 +9,8 @@ from PIL import Image, ImageEnhance, ImageOps
 
 import zoo
 from support import small_demo, tiny_recipe
-from zoo.data.sample import Fact, Sample
+from zoo.data.sample import Sample
+from zoo.data.scene import Fact
 from zoo_plugins.datasets import endoscapes
 from zoo_plugins.features.surgical_scene.losses import Classes, supervision_of
 from zoo_plugins.features.surgical_scene.reader import scene_of
