@@ -17,6 +17,21 @@ def test_toml_as_editors_save_it(tmp_path, encoding, newline):
     assert files.read_toml(tmp_path / "a.toml") == {"a": "é", "b": 1}
 
 
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("b =\u00a01", "no-break space"),
+        ("\u00a0b = 1", "no-break space"),
+        ("b\u200b = 1", "zero width space"),
+        ("b = \u201cx\u201d", "left double quotation mark"),
+    ],
+)
+def test_a_pasted_lookalike_in_toml_is_named(tmp_path, line, name):
+    (tmp_path / "a.toml").write_text(f'a = "\u00a0"\n{line}\n', "utf-8")
+    with pytest.raises(ZooError, match=f"line 2.*{name}"):
+        files.read_toml(tmp_path / "a.toml")
+
+
 def test_an_old_code_page_is_refused_at_its_line(tmp_path):
     (tmp_path / "a.csv").write_text("id\nartère\n", "cp1252")
     with pytest.raises(ZooError, match="line 2: not UTF-8"):

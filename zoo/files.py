@@ -4,9 +4,11 @@ import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import time
 import tomllib
+import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Iterator
@@ -106,7 +108,17 @@ def read_toml(path: Path) -> dict[str, Any]:
     except RecursionError:
         raise too_deep(path) from None
     except ValueError as error:
-        raise ZooError(f"{path}: not valid TOML: {error}.") from None
+        raise ZooError(f"{path}: not valid TOML: {error}.{_lookalike(text, error)}") from None
+
+
+def _lookalike(text: str, error: ValueError) -> str:
+    """Name the space or quotation mark from a web page or a word processor that stopped TOML."""
+    place = re.search(r"line (\d+), column (\d+)\)$", str(error))
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if found.isascii() or unicodedata.category(found) not in ("Zs", "Cf", "Pi", "Pf", "Ps"):
+        return ""
+    name = f"{unicodedata.name(found).lower()} (U+{ord(found):04X})"
+    return f" There is a {name} there. Delete it, and type a plain space or quotation mark."
 
 
 def check_version(document: Any, supported: int, where: object) -> None:

@@ -103,8 +103,11 @@ def _writing(path: Path) -> Iterator[None]:
     except OSError as error:
         place = Path(str(error.filename)).absolute()
         near = path.is_relative_to(place) or place.is_relative_to(path.parent)
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or (error.filename and near):
+        if error.filename and near:
             raise ZooError(f"Could not write {path}: {error.strerror or error}.") from None
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            full = error.filename or "its disk, or that of the temporary folder (TMPDIR)"
+            raise ZooError(f"Could not write {path}: {error.strerror}. Check {full}.") from None
         raise
 
 
