@@ -100,13 +100,6 @@ def test_an_interrupted_write_leaves_the_old_file_alone(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_a_new_folder_never_replaces_a_full_one(tmp_path):
-    files.write_text(tmp_path / "out/mine", "kept")
-    with pytest.raises(ZooError, match="Could not write"), files.new_folder(tmp_path / "out"):
-        pass
-    assert sorted(path.name for path in tmp_path.rglob("*")) == ["mine", "out"]
-
-
 @pytest.mark.parametrize("refusals", [2, 100])
 def test_a_file_that_another_program_holds_is_tried_again(tmp_path, monkeypatch, refusals):
     (file := tmp_path / "a.txt").write_text("old")

@@ -5,19 +5,18 @@ import io
 import json
 import os
 import re
-import shutil
 import time
 import tomllib
 import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 from zoo import limits
-from zoo.errors import ZooError, some, warn
+from zoo.errors import ZooError, some
 
 T = TypeVar("T")
 
@@ -171,42 +170,6 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
             move(partial, path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise ZooError(f"Could not write {path}: {error.strerror or error}.") from None
-
-
-def _remove_abandoned(parent: Path) -> None:
-    """A killed process leaves its hidden folder, which may hold a patient's frames, unlocked."""
-    from filelock import FileLock
-
-    for partial in filter(Path.is_dir, parent.glob(f".{'[0-9a-f]' * 12}.partial")):
-        with suppress(OSError):  # It is locked, or another user's.
-            with FileLock(f"{partial}.lock", blocking=False):
-                shutil.rmtree(partial)
-            warn(f"Removed {partial}, the unfinished work of a command that was killed.")
-            Path(f"{partial}.lock").unlink(missing_ok=True)
-
-
-@contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder to fill. It becomes `path`, which is absent or empty, whole or not at all."""
-    from filelock import FileLock
-
-    target = path.resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex[:12]}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned(target.parent)
-        try:
-            with FileLock(f"{partial}.lock"):
-                partial.mkdir()
-                yield partial
-                if target.exists():
-                    target.rmdir()
-                move(partial, target)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-            Path(f"{partial}.lock").unlink(missing_ok=True)
     except OSError as error:
         raise ZooError(f"Could not write {path}: {error.strerror or error}.") from None
 
