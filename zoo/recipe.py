@@ -18,7 +18,7 @@ from pydantic import (
 
 from zoo import limits, registry
 from zoo._util.documents import Record, optional, read_versioned, validated
-from zoo.data.abbreviations import read_abbreviations
+from zoo.data.table import read_abbreviations
 from zoo.errors import ZooError, explain
 from zoo.files import read_toml
 from zoo.options import resolve

@@ -4,8 +4,8 @@ import pytest
 
 import zoo
 from support import tiny_recipe
-from zoo.data.coverage import without_boxes
 from zoo.data.graph import SceneGraph
+from zoo.data.problems import without_boxes
 from zoo.evaluation.data_check import check
 from zoo.importers.datasets import load_data
 from zoo.text import TextRules

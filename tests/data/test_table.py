@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 
 from zoo import ZooError, ZooWarning, limits
 from zoo.data import workbook
-from zoo.data.abbreviations import read_abbreviations
-from zoo.data.table import read_table
-from zoo.data.times import Clock
+from zoo.data.cells import Clock
+from zoo.data.table import read_abbreviations, read_table
 
 CELL = st.text('ab é胆,;\t|"\n\u2028', min_size=1, max_size=8).filter(lambda s: s == s.strip())
 

@@ -77,5 +77,12 @@ def test_an_unreadable_table_is_a_problem_in_json_too(cli, folder):
 
 def test_twins_are_found_across_blocks(monkeypatch):
     monkeypatch.setattr(duplicates, "BLOCK", 3)
-    pictures = [np.random.default_rng(n).bytes(3 * duplicates.SIDE**2) for n in range(12)]
-    assert list(duplicates.near_duplicates(pictures[7:][::-1], pictures[:9])) == [(3, 8), (4, 7)]
+    marks = [np.random.default_rng(n).bytes(duplicates.PICTURE_BYTES) for n in range(12)]
+    assert duplicates.twins(marks[7:][::-1], b"".join(marks[:9])) == [None, None, None, 8, 7]
+
+
+def test_blank_frames_are_counted_and_are_no_twins(cli, folder):
+    for name in ("0.png", "4.png"):
+        Image.new("RGB", (64, 64)).save(folder / name)
+    (problem,) = json.loads(cli("data", "check", folder, "--json").out)["problems"]
+    assert problem["message"].startswith("2 captioned frames are blank: 0, 4.")

@@ -10,10 +10,10 @@ import zoo
 from boards import QUICK
 from cholect50 import BOXED, VIDEOS, write_release
 from support import tiny_recipe
-from zoo.data.coverage import without_boxes
+from zoo.data.problems import without_boxes
 from zoo.importers.datasets import load_data, load_folds
-from zoo.leaderboard.boards import Unserved, make_board
-from zoo.leaderboard.experiment import Experiment, published_for
+from zoo.leaderboard.request import Experiment, published_for
+from zoo.leaderboard.tasks import Unserved, make_task
 from zoo_plugins.features.detection.feature import PredictedGraph
 
 pytestmark = pytest.mark.filterwarnings("ignore:The boxes track leaves out")
@@ -88,7 +88,7 @@ def test_a_track_that_needs_boxes_says_how_many_videos_it_leaves_out(full):
     assert videos(data) == {"train": {68, 70, 75}, "test": {73, 74}}
     assert "45 of 50" in data.caveats[-1]
     with pytest.raises(Unserved, match="cholect50@challenge, boxes track: the test split has no"):
-        make_board(f"{full}@challenge", "boxes", "test", Experiment())
+        make_task(f"{full}@challenge", "boxes", "test", Experiment())
 
 
 def test_videos_without_boxes_teach_a_detector_no_absence(full):

@@ -72,7 +72,7 @@ def import_(
     stream: shared.Stream = None,
 ) -> None:
     """Make a manifest from videos or frames, and a table or subtitles. Your files are only read."""
-    from zoo.importers.options import Options
+    from zoo.importers.plan import Options
     from zoo.importers.run import import_data
 
     options = Options(

@@ -13,23 +13,14 @@ from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import words
+from zoo.data.cells import Clock
 from zoo.data.graph import canonical_label, read_graph
 from zoo.data.images import open_image
-from zoo.data.problems import Problem
+from zoo.data.paths import groups_by_path, split_along, split_named
+from zoo.data.problems import Problem, group_by_patient, unused, unused_columns, unused_in_manifest
 from zoo.data.sample import Data, Sample
-from zoo.data.split_names import split_along, split_named
-from zoo.data.splits import (
-    UNGROUPED,
-    draw_splits,
-    groups_by_path,
-    leaks,
-    near_leaks,
-    tells_splits,
-    whole_groups,
-)
+from zoo.data.splits import UNGROUPED, draw_splits, leaks, near_leaks, tells_splits, whole_groups
 from zoo.data.table import JSON_LINES, WORKBOOKS, Names, Required, Row, read_table
-from zoo.data.times import Clock
-from zoo.data.unused import group_by_patient, unused, unused_columns, unused_in_manifest
 from zoo.errors import ZooError, listed, some, warn
 from zoo.files import check_version, write_text
 

@@ -1,13 +1,12 @@
 """Splits by video or patient. They depend on the names alone, never on a run's seed."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from zoo.data.chapters import kin
+from zoo.data.paths import own_folders
 from zoo.data.problems import Problem
 from zoo.data.sample import Sample
-from zoo.data.split_names import own_folders, split_along
 from zoo.errors import ZooError, some, suggest, warn
 from zoo.files import digest
 
@@ -18,42 +17,6 @@ UNGROUPED = (
     "no video or patient is named, so splits are by sample. If samples are frames of the same "
     "videos, that inflates scores: add a group column."
 )
-FRAMES_OF_A_VIDEO = 3
-_FRAME_NAME = re.compile(r"(.*[0-9].*?)[ ._-]+(?:(?:frame|img|f)[ _-]?)?[0-9]+\.\w+", re.IGNORECASE)
-
-
-def groups_by_path(paths: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """Return each file's video, as its folders tell or else its name. Empty if neither does.
-
-    A path is given in parts. `train/case1/images/7.png` and `case1_0007.png` are of `case1`.
-    """
-    folders = {key: own_folders(path[:-1]) for key, path in paths.items()}
-    shared = 0
-    while len(firsts := {tuple(own[shared : shared + 1]) for own in folders.values()}) == 1:
-        if firsts == {()}:
-            return groups_by_name({key: path[-1] for key, path in paths.items()})
-        shared += 1
-    groups = {}
-    for key, own in folders.items():
-        own = own[shared:]
-        while any(map(_has_digit, own[:-1])) and not _has_digit(own[-1]):  # As in case1/left.
-            own.pop()
-        if len(own) == 1 and own[0].isdigit() and (split := split_along(paths[key][:-1])):
-            own.insert(0, split)  # Each split may count its videos from 1.
-        groups[key] = "/".join(own) or "."
-    return groups if len(set(groups.values())) > 1 else {}
-
-
-def _has_digit(name: str) -> bool:
-    return any(map(str.isdigit, name))
-
-
-def groups_by_name(names: Mapping[str, str]) -> dict[str, str]:
-    groups = {
-        key: found[1] for key, name in names.items() if (found := _FRAME_NAME.fullmatch(name))
-    }
-    told = 1 < len(set(groups.values())) <= len(names) / FRAMES_OF_A_VIDEO
-    return groups if told and len(groups) == len(names) else {}
 
 
 def tells_splits(stated: Mapping[str, str], count: int) -> bool:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import plain
-from zoo.data.lists import listed_in, looks_listed
-from zoo.data.workbook import cell_text, read_workbook
+from zoo.data.cells import cell_text, listed_in, looks_listed
+from zoo.data.workbook import read_workbook
 from zoo.errors import ZooError, listed, some, warn
 from zoo.files import parse_json, read_lines, read_text
 
@@ -238,3 +238,15 @@ def _records(path: Path, required: Required, names: Names) -> list[Row]:
     if all(header.lacks(required) for header in headers.values()):
         raise _no_header(path, next(iter(headers.values()), _Header((), names)), required, names)
     return rows
+
+
+def read_abbreviations(path: Path) -> dict[str, str]:
+    """Read a table with the columns `abbreviation` and `expansion`."""
+    table: dict[str, str] = {}
+    for row in read_table(path, ("abbreviation", "expansion")):
+        short, full = row.cells.get("abbreviation"), row.cells.get("expansion")
+        if not short or not full:
+            raise ZooError(f"{path}, row {row.number}: fill both abbreviation and expansion.")
+        if table.setdefault(short.lower(), full).lower() != full.lower():
+            raise ZooError(f"{path}, row {row.number}: {short!r} already has another expansion.")
+    return table

@@ -1,4 +1,7 @@
-"""The cells of an .xlsx workbook, as text."""
+"""The cells of an .xlsx workbook, as text.
+
+python-calamine gives no cell's format, without which a typed 1:30 cannot be told from 1:30:00.
+"""
 
 import datetime
 import io
@@ -12,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from zoo import limits
+from zoo.data.cells import cell_text
 from zoo.errors import ZooError, suggest
 from zoo.files import check_size
 
@@ -19,11 +23,6 @@ COLUMNS = 256
 _EMPTY_ROWS = re.compile(
     rb'(?:<row r="[^<>]*+>(?:(?<=/>)|(?:<c [^<>]*+>(?:(?<=/>)|</c>))*+</row>))++'
 )
-
-
-def cell_text(value: object) -> str:
-    """The number 2.0 is `2`, as a spreadsheet shows it."""
-    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def _span(cell: Any) -> datetime.timedelta | None:

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from zoo._util.progress import track
-from zoo.data.coverage import without_boxes
-from zoo.data.duplicates import near_duplicates, thumbnail
+from zoo.data.duplicates import mark_of, twins
 from zoo.data.images import open_image
 from zoo.data.manifest import Inspection, inspect_manifest
-from zoo.data.problems import Problem
+from zoo.data.problems import Problem, without_boxes
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import ORDER, group_of, leaks, near_leaks
-from zoo.errors import ZooError
+from zoo.errors import ZooError, some
 from zoo.evaluation.commonest import caption_counts
 from zoo.evaluation.scoring import choose_metrics, score
 from zoo.importers.datasets import find_manifest, load_data
@@ -81,14 +80,15 @@ def check(source: str | Path | Data, rules: TextRules, metrics: str | None = Non
 
 
 def _pictures(found: Inspection) -> Iterator[Problem]:
-    def read(sample: Sample) -> bytes | ZooError:
+    def read(sample: Sample) -> bytes | ZooError | None:
         assert sample.image is not None
         try:
-            return thumbnail(open_image(sample.image))
+            return mark_of(open_image(sample.image))
         except ZooError as error:
             return error
 
     seen: dict[str, dict[str, bytes]] = {}
+    blank = []
     for split in ORDER:
         samples = [s for s in found.data.splits.get(split, ()) if s.image is not None]
         seen[split], pool = {}, ThreadPoolExecutor(4)
@@ -97,13 +97,20 @@ def _pictures(found: Inspection) -> Iterator[Problem]:
             for sample, result in zip(samples, results, strict=True):
                 if isinstance(result, ZooError):
                     yield Problem("unreadable", str(result), found.rows.get(sample.id))
-                else:
+                elif result:
                     seen[split][sample.id] = result
+                elif sample.references:
+                    blank.append(sample.id)
         finally:
             pool.shutdown(cancel_futures=True)
+    if blank:
+        message = f"{len(blank)} captioned frames are blank: {some(blank, 5)}. Delete their rows."
+        yield Problem("blank", message, found.rows.get(blank[0]), fatal=False)
     for earlier, later in itertools.combinations(ORDER, 2):
         asked, known = list(seen[later]), list(seen[earlier])
-        for a, k in near_duplicates(list(seen[later].values()), list(seen[earlier].values())):
+        for a, k in enumerate(twins(list(seen[later].values()), b"".join(seen[earlier].values()))):
+            if k is None:
+                continue
             row = f", row {found.rows[known[k]]}" if found.rows else ""
             message = (
                 f"{asked[a]} ({later}) is nearly the same picture as {known[k]} ({earlier}{row}). "

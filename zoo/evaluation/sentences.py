@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from zoo.data import manifest
-from zoo.data.lists import listed_in
+from zoo.data.cells import cell_text, listed_in
 from zoo.data.table import Names, column_name
-from zoo.data.workbook import cell_text
 from zoo.errors import ZooError
 from zoo.files import read_json
 

@@ -6,9 +6,9 @@ from itertools import product
 from pathlib import Path
 
 from zoo.data import manifest
+from zoo.data.cells import is_time
+from zoo.data.problems import group_by_patient, unused, unused_columns
 from zoo.data.table import NoHeader, Required, Row, column_name
-from zoo.data.times import is_time
-from zoo.data.unused import group_by_patient, unused, unused_columns
 from zoo.errors import ZooError, suggest, warn
 
 _STARTS = ("start", "begin", "from", "onset", "beginning", "started", "starts", "in", "beginn")

@@ -75,7 +75,7 @@ class Media:
         self.recordings = [file for file in files if is_video(file)]
         self._timed = dict(_timed_folders(self.frames, fps))
         self.recordings += self._timed
-        self.fps, self._lengths = fps, dict[Path, float | None]()
+        self.fps, self._opened = fps, dict[Path, video.Recording]()
         self._stream, self._steps = stream, dict[Path, float]()
         self.find_file = Finder(files, self.root).find_renamed
         self.find_other = Finder(others, self.root).find
@@ -120,10 +120,13 @@ class Media:
         return self._by_content.get(cell.lower().removeprefix("fp-"), [])
 
     def open(self, file: Path) -> video.Recording:
-        return video.Recording(file, self._stream)
+        if file not in self._opened:
+            self._opened[file] = video.Recording(file, self._stream)
+        return self._opened[file]
 
-    def starts(self, files: Sequence[Path]) -> dict[Path, float]:
+    def starts(self, recording: Path | Operation) -> dict[Path, float]:
         """Return when each chapter starts on its operation's clock."""
+        files = recording.files if isinstance(recording, Operation) else [recording]
         lengths = (self.length(file) or 0.0 for file in files[:-1])
         return dict(zip(files, itertools.accumulate(lengths, initial=0.0), strict=True))
 
@@ -137,14 +140,15 @@ class Media:
             name = (path if whole else path.with_suffix("")).relative_to(self.root).as_posix()
         return plain(as_text(name)).replace("\\", "_")
 
-    def rate(self, recording: Path) -> float:
+    def rate(self, recording: Path | Operation) -> float:
         """Return how many frame numbers make a second."""
-        if not (rate := self.fps or (is_video(recording) and self.open(recording).rate)):
+        file = recording.files[0] if isinstance(recording, Operation) else recording
+        if not (rate := self.fps or (is_video(file) and self.open(file).rate)):
             raise ZooError(f"the rate of {recording.name} is not known. Give --fps.")
         return rate
 
-    def is_timed(self, folder: Path) -> bool:
-        return folder in self._timed
+    def is_recording(self, source: Path | Operation) -> bool:
+        return isinstance(source, Operation) or source in self._timed or is_video(source)
 
     def times(self, folder: Path) -> set[float]:
         return {round(time, 3) for time, _ in self._timed[folder]}
@@ -157,12 +161,13 @@ class Media:
             self._steps[folder] = min(b - a for a, b in itertools.pairwise(times))
         return self._steps[folder]
 
-    def length(self, recording: Path) -> float | None:
+    def length(self, recording: Path | Operation) -> float | None:
+        if isinstance(recording, Operation):
+            last = recording.files[-1]
+            return (own := self.length(last)) and self.starts(recording)[last] + own
         if recording in self._timed:
             return self._timed[recording][-1][0] + self._step(recording)
-        if recording not in self._lengths:
-            self._lengths[recording] = self.open(recording).duration
-        return self._lengths[recording]
+        return self.open(recording).duration
 
     def frame_at(self, folder: Path, time: float) -> tuple[float, Path] | None:
         """Return the first frame that has not left the screen by this time, and its own time."""

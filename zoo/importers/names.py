@@ -1,4 +1,4 @@
-"""Finding the file that a person means: in any letter case, with or without its suffix."""
+"""Finding the file that a person means: in any case, with or without a suffix or a tool's hash."""
 
 import os
 import re
@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from zoo.data import images
 from zoo.data.inputs import VIDEO_SUFFIXES, natural_order
 from zoo.errors import ZooError, some
-from zoo.importers.renaming import earlier_names, loosely
 
 MEDIA = images.SUFFIXES | VIDEO_SUFFIXES
 
@@ -121,3 +121,39 @@ class Finder:
             choices = some((file.relative_to(self._root) for file in best), 3)
             raise ZooError(f'"{name}" could be any of {choices}. Give its folder and suffix too.')
         return best[0]
+
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_ROBOFLOW = re.compile(r"(?:[_-](?:jpe?g|png|bmp|webp|tiff?|heic|avif))?[.-]rf[.-][0-9a-z]{16,}$")
+_HASHES = (
+    _ROBOFLOW,
+    re.compile(rf"^(?:{_UUID}|[0-9a-f]{{8,}}+)(?:__|[-_.])"),  # Label Studio's, and the like.
+    # A number at the end is a frame's, so a hash there needs a letter.
+    re.compile(
+        rf"(?:__|[-_.])(?:{_UUID}|(?=[0-9]*[a-f])(?=[a-f]*[0-9])(?:[0-9a-f]{{6,}}|[0-9a-f]{{4}}))$"
+    ),
+)
+_SUFFIX = re.compile(r"\.[a-z]{3,4}$")
+
+
+def without_address(name: str) -> str:
+    """Label Studio names a picture by its address, as in /data/local-files/?d=case%201/a.png."""
+    return re.sub(r"/data/upload/\d+|\?[^/]*=.*$", "", unquote(name).replace("?d=", "/"))
+
+
+def earlier_names(name: str) -> list[str]:
+    """Return the file's name without its suffix and with one hash after another taken off."""
+    stem, found = _SUFFIX.sub("", name.lower()), list[str]()
+    for pattern in _HASHES * 2:
+        if (shorter := pattern.sub("", stem)) not in ("", stem):
+            found.append(stem := shorter)
+    return found
+
+
+def by_roboflow(name: str) -> bool:
+    return bool(_ROBOFLOW.search(_SUFFIX.sub("", name.lower())))
+
+
+def loosely(stem: str) -> str:
+    """Tools replace or drop the spaces, dots and brackets in a name."""
+    return "_".join(re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<!\d)0+(?=\d)", "", stem)))

@@ -1,18 +1,30 @@
 """`zoo data import`: it writes all of its folder, or none."""
 
-from collections.abc import Sequence
+import os
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from PIL.Image import Image
+
 from zoo import outputs
+from zoo._util.progress import track
+from zoo._util.words import plain
+from zoo.data import graph
+from zoo.data.images import Borders, as_jpeg, is_blank, open_image
 from zoo.data.manifest import SUFFIXES, write_manifest
+from zoo.errors import ZooError, ZooWarning, listed, some, warn
 from zoo.importers import subtitles
-from zoo.importers.matching import match_boxes
-from zoo.importers.media import Media, is_video
-from zoo.importers.names import files_under
-from zoo.importers.options import Options
-from zoo.importers.plan import Plan, Shot
+from zoo.importers.annotations.annotation import Annotation
+from zoo.importers.boxes import match_boxes
+from zoo.importers.labels import LabelReader
+from zoo.importers.media import NOT_PICTURES, Media, is_video
+from zoo.importers.names import as_text, files_under
+from zoo.importers.plan import Options, Plan, Shot
 from zoo.importers.splitting import assign_splits
-from zoo.importers.writing import write_shots
+from zoo.video import reader as video
 
 
 def import_data(paths: Sequence[Path], out: Path, options: Options) -> list[dict[str, str]]:
@@ -21,7 +33,7 @@ def import_data(paths: Sequence[Path], out: Path, options: Options) -> list[dict
         media = Media(paths, options.fps, options.stream)
         plan = Plan(media, options.every)
         sheets = _sheets(options.captions) or _subtitles_beside(paths)
-        plan.read(sheets, options.columns, options.sheet)
+        plan.add(LabelReader(media, options.every).read(sheets, options.columns, options.sheet))
         shots = _named(media, list(plan.shots.values()))
         annotations = match_boxes(media, shots, options) if options.boxes else None
         exported = {name: found.split for name, found in (annotations or {}).items() if found.split}
@@ -61,3 +73,154 @@ def _named(media: Media, shots: list[Shot]) -> dict[str, Shot]:
             name = f"{name}/{Path(name).name}_{round(1000 * (shot.time or 0)):08d}"
         named[name + shot.source.suffix if name in named else name] = shot
     return named
+
+
+BORDER_EXAMPLES = 12
+
+
+def _cut_short(error: video.Truncated) -> ZooError:
+    return ZooError(f"{error} If this is all there is, save the part that plays as a new video.")
+
+
+def _pictures(
+    shots: Mapping[str, Shot], stream: int | None, to_the_end: bool = True
+) -> Iterator[tuple[str, Image | ZooError]]:
+    """Read the shots of one video or one folder. Those where a video is damaged are left out."""
+    source, lost = next(iter(shots.values())).source, 0
+    recording = video.Recording(source, stream)
+    # A last time past any end shows whether the video is whole.
+    frames = recording.frames_at([*(shot.time or 0 for shot in shots.values()), sys.float_info.max])
+    for name, shot in shots.items():
+        try:
+            if not is_video(source):
+                yield name, open_image(shot.source)
+            elif (frame := next(frames, None)) is None:
+                raise ZooError(f"{source} ends before {shot.time:g} s.")
+            elif frame.image is None:
+                lost += 1
+            else:
+                yield name, frame.image
+        except video.Truncated as error:
+            raise _cut_short(error) from None
+        except ZooError as error:
+            yield name, ZooError(f"{shot.where}: {error}")
+            if is_video(source):
+                return
+    try:
+        if to_the_end and is_video(source):
+            next(frames, None)
+    except video.Truncated as error:
+        raise _cut_short(error) from None
+    for message in recording.warnings():
+        warn(message)
+    if lost:
+        warn(f"{source}: {lost} frames lie where the video is damaged, and are left out.")
+
+
+def _cropped(
+    shots: Mapping[str, Shot], options: Options
+) -> Iterator[tuple[str, Image | ZooError, Borders]]:
+    recordings: dict[Path, dict[str, Shot]] = defaultdict(dict)
+    for name, shot in shots.items():
+        recordings[shot.source if is_video(shot.source) else shot.source.parent][name] = shot
+    for part in recordings.values():
+        few = dict(list(part.items())[:: -(-len(part) // BORDER_EXAMPLES)])
+        with warnings.catch_warnings(action="ignore", category=ZooWarning):  # They come again.
+            seen = _pictures(few, options.stream, to_the_end=False) if options.crop else ()
+            borders = Borders(image for _, image in seen if isinstance(image, Image))
+        yield from ((name, image, borders) for name, image in _pictures(part, options.stream))
+
+
+def write_shots(
+    shots: Mapping[str, Shot],
+    annotations: Mapping[str, Annotation] | None,
+    options: Options,
+    folder: Path,
+    final: Path,
+) -> list[dict[str, str]]:
+    """Fill `folder`, which will be moved to `final`, and return the manifest's rows."""
+    rows, problems, blank = [], [], []
+    tissues = set(map(graph.canonical_label, options.tissues))
+    pictures = {}
+    for name, shot in shots.items():
+        if column := NOT_PICTURES.get(shot.source.suffix.lower()):
+            row = _row(name, shot) | {column: _refer(shot.source, name, folder, final)}
+            rows += [row | {"caption": caption} for caption in shot.captions] or [row]
+        else:
+            pictures[name] = shot
+    for name, image, borders in track(_cropped(pictures, options), "Importing", len(pictures)):
+        if isinstance(image, ZooError):
+            problems.append(image)
+            continue
+        shot, crop = shots[name], borders.crop(image.size)
+        row, captions = _row(name, shot), shot.captions
+        boxed = annotations and name in annotations and annotations[name].objects
+        if captions and not boxed and is_blank(image):
+            blank.append(name)
+            if not shot.phase:  # The operation goes on, so a phase holds for any view.
+                continue
+            captions = []
+        if is_video(shot.source) or crop != (0, 0, *image.size):
+            row["image"] = f"frames/{name}.jpg"
+            _write(folder / row["image"], as_jpeg(image.crop(crop)))
+        else:
+            row["image"] = _refer(shot.source, name, folder, final)
+        if annotations is not None:
+            try:
+                scene = annotations.get(name, Annotation((), name, ())).graph(
+                    image.size, crop, tissues
+                )
+            except ZooError as error:
+                problems.append(error)
+                continue
+            row["graph"] = f"graphs/{name}.json"
+            picture = _relative(final / row["image"], (final / row["graph"]).parent)
+            text = graph.as_json(scene.model_copy(update={"image": Path(picture)}))
+            _write(folder / row["graph"], text.encode())
+        rows += [row | {"caption": caption} for caption in captions] or [row]
+    if problems:
+        raise ZooError(listed(problems))
+    if not rows:
+        raise ZooError(
+            "Every frame is blank or damaged. Check the videos, or describe other times."
+        )
+    if blank:
+        warn(f"{len(blank)} frames are blank, so their captions are left out: {some(blank, 5)}.")
+    return rows
+
+
+def _row(name: str, shot: Shot) -> dict[str, str]:
+    row = {"id": name, "group": shot.group, "split": shot.split, "phase": shot.phase}
+    if shot.time is not None:
+        row["time"] = f"{shot.time + shot.offset:.3f}".rstrip("0").rstrip(".")
+    return {column: cell or "" for column, cell in row.items()}
+
+
+def _refer(source: Path, name: str, folder: Path, final: Path) -> str:
+    """Return the path to a user's file, or to a copy if a table cannot hold that path."""
+    path = _relative(source, final)
+    if plain(as_text(path)) == path and "\\" not in path:
+        return path
+    path = f"frames/{name.removesuffix(source.suffix)}{source.suffix}"
+    if source.suffix.lower() != ".json":
+        _write(folder / path, source.read_bytes())
+        return path
+    scene = graph.read_graph(source)
+    if scene.image and scene.image.is_file():
+        picture = f"{path}{scene.image.suffix}"
+        _write(folder / picture, scene.image.read_bytes())
+        scene = scene.model_copy(update={"image": Path(Path(picture).name)})
+    else:
+        scene = scene.model_copy(update={"image": None})
+    _write(folder / path, graph.as_json(scene).encode())
+    return path
+
+
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+
+
+def _relative(path: Path, start: Path) -> str:
+    same_drive = path.anchor == start.anchor
+    return (Path(os.path.relpath(path, start)) if same_drive else path).as_posix()

@@ -4,22 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from zoo._util.progress import note
+from zoo.data.paths import groups_by_name, own_folders, split_along
 from zoo.data.sample import Sample
-from zoo.data.split_names import own_folders, split_along
-from zoo.data.splits import (
-    UNGROUPED,
-    draw_splits,
-    groups_by_name,
-    leaks,
-    near_leaks,
-    tells_splits,
-    whole_groups,
-)
+from zoo.data.splits import UNGROUPED, draw_splits, leaks, near_leaks, tells_splits, whole_groups
 from zoo.errors import ZooError, listed, some, suggest, warn
 from zoo.importers.media import Media
 from zoo.importers.names import as_text
-from zoo.importers.options import Options
-from zoo.importers.plan import Shot
+from zoo.importers.plan import Options, Shot
 
 
 def assign_splits(
@@ -117,7 +108,7 @@ def _join_chapters(shots: Collection[Shot], media: Media, flagged: Collection[st
         )
         for shot in joining:
             operation = operations[shot.source]
-            shot.group, shot.offset = operation.name, media.starts(operation.files)[shot.source]
+            shot.group, shot.offset = operation.name, media.starts(operation)[shot.source]
 
 
 def _chosen(shots: Collection[Shot], options: Options) -> dict[str | None, str]:

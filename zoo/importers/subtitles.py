@@ -1,4 +1,7 @@
-"""SRT and WebVTT. A cue that cannot be read is an error, never a part of the cue before it."""
+"""SRT and WebVTT. A cue that cannot be read is an error, never a part of the cue before it.
+
+pysubs2 would put such a cue, and WebVTT's notes and cue names, into the caption before them.
+"""
 
 import html
 import io
@@ -9,8 +12,8 @@ from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import plain
+from zoo.data.cells import Clock
 from zoo.data.table import Row
-from zoo.data.times import Clock
 from zoo.errors import ZooError, listed, some, warn
 from zoo.files import read_text
 

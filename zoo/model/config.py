@@ -8,7 +8,7 @@ from pydantic import AfterValidator, ModelWrapValidatorHandler, model_validator
 
 from zoo import registry
 from zoo._util.documents import Record, optional
-from zoo.data.marks import EXACT_BYTES, PICTURE_BYTES
+from zoo.data.duplicates import EXACT_BYTES, PICTURE_BYTES
 from zoo.data.sample import Data, Track
 from zoo.facts.records import FactCalibration, Familiarity, Finding
 from zoo.recipe import Parts, Search

@@ -12,10 +12,9 @@ import torch
 
 from zoo import limits, registry
 from zoo._util.arguments import typed
-from zoo.data.arrays import is_array
 from zoo.data.batches import Batch, Item, Reader, UntilError, affordable, ahead, assemble, chunks
 from zoo.data.images import decoded_once, glance_at, is_blank
-from zoo.data.inputs import ARRAY_SUFFIXES, Input, as_sample, held, is_several
+from zoo.data.inputs import ARRAY_SUFFIXES, Input, as_sample, held, is_array, is_several
 from zoo.data.neighbours import stream_windows
 from zoo.errors import ZooError
 from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks

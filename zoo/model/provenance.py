@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
-from zoo.data import marks
+from zoo.data import duplicates as marks
 from zoo.data.batches import ahead
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import group_of

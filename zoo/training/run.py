@@ -12,7 +12,7 @@ import torch
 from zoo._util.progress import note
 from zoo.catalog import load_model
 from zoo.data.batches import Reader
-from zoo.data.coverage import without_boxes
+from zoo.data.problems import without_boxes
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
 from zoo.evaluation.scoring import unavailable_metrics

@@ -7,9 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from zoo.data.arrays import is_array
 from zoo.data.images import open_image
-from zoo.data.inputs import Input, as_sample, held, is_several
+from zoo.data.inputs import Input, as_sample, held, is_array, is_several
 from zoo.errors import ZooError
 from zoo.video.fingerprints import SAMPLED_FILES, fingerprint
 from zoo.video.frames import Footage

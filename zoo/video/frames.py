@@ -1,4 +1,4 @@
-"""A video or a folder, as inputs with times."""
+"""A video, a recorder's chapters or a folder of frames, as inputs with times."""
 
 import math
 import re
@@ -10,10 +10,11 @@ from pathlib import Path
 
 from PIL.Image import Image
 
-from zoo.data.inputs import VIDEO_SUFFIXES, list_inputs
-from zoo.errors import ZooError
+from zoo._util.progress import note
+from zoo.data.chapters import chapters, is_whole
+from zoo.data.inputs import VIDEO_SUFFIXES, list_inputs, natural_order
+from zoo.errors import ZooError, some
 from zoo.video import reader as video
-from zoo.video import recordings
 
 VIDEOS_PASSED_OVER = (
     "The folder holds both frames and video, and this report is of the frames. For the video, give "
@@ -37,7 +38,6 @@ class Footage:
     """The seconds that one frame stands for."""
     count: int | None
     duration: float | None = None
-    assumed_times: bool = False
     warnings: Callable[[], list[str]] = list
     """What the report must say of its source, once the frames have been read."""
     files: Sequence[Path] = ()
@@ -55,13 +55,13 @@ def open_footage(
     chapters: bool = False,
 ) -> Footage:
     if source.is_dir():
-        videos = recordings.files_in(source, VIDEO_SUFFIXES)
+        videos = files_in(source, VIDEO_SUFFIXES)
         if chapters and not videos:
             raise ZooError(f"{source}: --chapters needs a folder of videos.")
-        stills = any(f.name != "report.json" for f in recordings.files_in(source, suffixes))
+        stills = any(f.name != "report.json" for f in files_in(source, suffixes))
         if not videos or (stills and not chapters):
             return _stills(source, suffixes, every, fps, numbered, bool(videos))
-        videos, doubts = recordings.in_order(videos, chapters)
+        videos, doubts = in_order(videos, chapters)
     elif not source.exists():
         raise ZooError(f"{source}: no such video or folder.")
     elif source.suffix.lower() not in VIDEO_SUFFIXES:
@@ -70,7 +70,7 @@ def open_footage(
             "of frames. For one frame use `zoo caption`."
         )
     else:
-        videos, doubts = [source], recordings.other_chapters(source)
+        videos, doubts = [source], other_chapters(source)
     if fps or numbered:
         raise ZooError(
             f"{source}: a video has its own times, so --fps and --numbered are for folders of "
@@ -79,7 +79,7 @@ def open_footage(
     recording = video.Recording(videos, stream)
     step, duration = every or 1.0, recording.duration
     return Footage(
-        recordings.pictures(recording, step),
+        pictures(recording, step),
         step,
         math.ceil(duration / step) if duration else None,
         duration,
@@ -185,3 +185,66 @@ def _folder(
     for position, file in placed:
         kept.setdefault((position - placed[0][0]) // stride, (position / rate, file))
     return Footage(iter(kept.values()), stride / rate, len(kept))
+
+
+def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
+    shown = (file for file in folder.glob("*") if not file.name.startswith("."))
+    chosen = (file for file in shown if file.suffix.lower() in suffixes and file.is_file())
+    return sorted(chosen, key=natural_order)
+
+
+def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], list[str]]:
+    """Return a folder's videos as the chapters of one operation, with any doubts about that."""
+    named, doubts = {file.stem: file for file in videos}, []
+    parts = max(chapters(named).values(), key=len, default={})
+    if len(parts) == len(videos) > 1:
+        videos = [named[name] for name in parts]
+        if not is_whole(parts.values()):
+            doubts.append("a chapter seems to be missing, so times after it are too early")
+        elif not (as_chapters or all(chapter.clear for chapter in parts.values())):
+            doubts.append("these are taken for the chapters of one operation")
+    elif len(videos) > 1 and not as_chapters:
+        raise ZooError(
+            f"{videos[0].parent}: its videos are not named as the chapters of one operation "
+            f"({some(file.name for file in videos)}). Give one of them, or add --chapters to join "
+            "them in this order."
+        )
+    names = some(file.name for file in videos)
+    if len(videos) > 1 and not doubts:
+        note(f"Joining the chapters {names}.")
+    return list(videos), [f"{names}: {doubt}." for doubt in doubts]
+
+
+def other_chapters(file: Path) -> list[str]:
+    """Warn of the chapters that lie beside the one video that was given."""
+    beside = {
+        other.stem: other for other in files_in(file.parent, frozenset({file.suffix.lower()}))
+    }
+    for parts in chapters(beside).values():
+        if file.stem in parts and len(parts) > 1 and parts[file.stem].clear:
+            return [
+                f"{file.name}: this seems to be one of {len(parts)} chapters. For a report of "
+                "the whole operation, give a folder that holds just those."
+            ]
+    return []
+
+
+def pictures(recording: video.Recording, step: float) -> Iterator[tuple[float, Image | None]]:
+    """Yield a picture each step, or None where the second that it stands for is damaged."""
+
+    def judged(frame: video.Frame) -> tuple[float, Image | None]:
+        lost = recording.is_damaged(frame.time + 0.001, frame.time + min(step, 1.0) - 0.001)
+        return frame.time, None if lost else frame.image
+
+    held = None  # Its second has been read only once the next frame is there.
+    try:
+        for frame in recording.frames_every(step):
+            if held:
+                yield judged(held)
+            held = frame
+    except video.Truncated:
+        if held:
+            yield judged(held)
+        raise
+    if held:
+        yield judged(held)

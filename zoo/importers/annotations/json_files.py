@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from zoo.data.cells import cell_text
+from zoo.data.paths import split_of
 from zoo.data.shapes import Box, around, centred, numbers, stated_size, turned
-from zoo.data.split_names import split_of
-from zoo.data.workbook import cell_text
 from zoo.errors import ZooError
 from zoo.files import read_json
 from zoo.importers.annotations.annotation import NO_AREA, Annotation
-from zoo.importers.annotations.files import Export
+from zoo.importers.annotations.export import Export
 
 # CVAT and COCO itself put these beside instances_*.json, about the same pictures.
 _BESIDE_INSTANCES = ("person_keypoints", "captions", "stuff", "panoptic", "labels", "image_info")

@@ -7,11 +7,11 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from zoo import limits
+from zoo.data.paths import split_of
 from zoo.data.shapes import Box, around, centred, numbers, stated_size, turned
-from zoo.data.split_names import split_of
 from zoo.data.xml import is_voc, parse_voc, read_xml
 from zoo.importers.annotations.annotation import NO_AREA, Annotation
-from zoo.importers.annotations.files import Export
+from zoo.importers.annotations.export import Export
 
 
 def read_xml_boxes(export: Export, file: Path) -> list[Annotation] | None:

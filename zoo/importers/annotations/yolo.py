@@ -15,8 +15,7 @@ from zoo.data.shapes import Box, around, centred, numbers
 from zoo.errors import ZooError
 from zoo.files import read_json, read_lines, read_text
 from zoo.importers.annotations.annotation import FRACTIONS, Annotation
-from zoo.importers.annotations.files import Export
-from zoo.importers.annotations.layout import is_list
+from zoo.importers.annotations.export import Export, is_list
 
 CLASS_FILES = (
     *("classes.txt", "obj.names", "data.yaml", "dataset.yaml", "*.names", "*.labels"),

@@ -1,7 +1,14 @@
-"""Times as people write them: `83.5`, `83,5`, `1:23.5`, `00:01:23,500` or `1m23.5s`."""
+"""What a cell holds: a time as people write it, or several sentences as a program lists them.
 
+A time may be `83.5`, `83,5`, `1:23.5`, `00:01:23,500` or `1m23.5s`.
+"""
+
+import ast
+import json
 import re
+import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 
 from zoo.errors import ZooError
 
@@ -50,3 +57,35 @@ class Clock:
             )
         hours, minutes, seconds = (float(part.replace(",", ".")) for part in match.groups("0"))
         return round(3600 * hours + 60 * minutes + seconds, 6)
+
+
+_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_ITEMS = rf"\s*+(?:(?:{_STRING})\s*+,?\s*+)*+"
+_LIST = re.compile(rf"\[{_ITEMS}\]|c?\({_ITEMS}\)|\{{{_ITEMS}\}}", re.DOTALL)
+_LIKE_A_LIST = re.compile(r"""^\[\s*["'{\u201c\u2018]|\w\.? ?\|+ ?\w""")
+
+
+def _unquoted(string: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(string, strict=False)).encode().decode()
+    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        return str(ast.literal_eval(string)).encode().decode()
+    return string[1:-1]
+
+
+def listed_in(cell: str) -> list[str]:
+    """Return the strings of a cell that is a list of them, and else the cell alone."""
+    if not _LIST.fullmatch(cell):
+        return [cell]
+    # Not `literal_eval` of the whole: it would join NumPy's items, which have no commas.
+    return [_unquoted(string) for string in re.findall(_STRING, cell, re.DOTALL)] or [""]
+
+
+def looks_listed(sentence: str) -> bool:
+    """Say whether this may be several sentences, in a form that `listed_in` leaves whole."""
+    return ("|" in sentence or sentence[:1] == "[") and bool(_LIKE_A_LIST.search(sentence))
+
+
+def cell_text(value: object) -> str:
+    """The number 2.0 is `2`, as a spreadsheet shows it."""
+    return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
