@@ -4,7 +4,7 @@ import copy
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BaseModel,
@@ -27,8 +27,6 @@ from zoo.text import TextRules
 FORMAT_VERSION = 1
 FIELDS = {"feature": "feature", "encoder": "encoder", "decoder": "decoder", "whole-model": "model"}
 """The key under which a recipe or a config holds each kind of part."""
-EARLIER = "earlier"
-"""Beside a recipe that has changed, the folder that holds it as it was, for the runs begun then."""
 
 Positive = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -186,6 +184,12 @@ class SCSTPhase(_Phase):
 
 
 Phase = Annotated[FeaturePhase | XEPhase | SCSTPhase, Field(discriminator="objective")]
+SHORTHANDS = [
+    get_args(phase.model_fields["objective"].annotation)[0]
+    for phase in get_args(get_args(Phase)[0])
+    if phase is not FeaturePhase
+]
+"""The objectives, such as `xe`, that as a key stand for all their phases. `feature` is a part."""
 
 
 class Parts(Record):
@@ -241,22 +245,19 @@ class Recipe(Parts):
         return any(isinstance(phase, FeaturePhase) and phase.epochs for phase in self.phase)
 
 
-def load_recipe(source: str | Path | Recipe, overrides: Overrides = ()) -> Recipe:
-    """Read a registered recipe or a TOML file, and apply `KEY=VALUE` overrides."""
-    return _load(source, overrides, earlier=False)
+def load_recipe(
+    source: str | Path | Recipe, overrides: Overrides = (), *, begun: Recipe | None = None
+) -> Recipe:
+    """Read a registered recipe or a TOML file, and apply `KEY=VALUE` overrides.
 
-
-def load_earlier(source: str | Path | Recipe, overrides: Overrides = ()) -> Recipe:
-    """Read a recipe as it was before it, or one that it extends, last changed."""
-    return _load(source, overrides, earlier=True)
-
-
-def _load(source: str | Path | Recipe, overrides: Overrides, earlier: bool) -> Recipe:
+    Registered recipes change between releases, so the one that a run was `begun` with stands in
+    for any that `source` names or extends.
+    """
     if isinstance(source, Recipe):
         document, where = source.model_dump(mode="json"), source.name
     else:
         path = registry.find_file("recipe", source)
-        document, where = {"name": path.stem} | _read(path, (), earlier), str(source)
+        document, where = {"name": path.stem} | _read(path, (), begun), str(source)
     for key, value in _pairs(overrides):
         _assign(document, key, value)
     if isinstance(document.get("text"), dict):
@@ -264,23 +265,24 @@ def _load(source: str | Path | Recipe, overrides: Overrides, earlier: bool) -> R
     return validated(Recipe, document, f"Recipe {where}")
 
 
-def _read(path: Path, seen: tuple[Path, ...], earlier: bool) -> dict[str, Any]:
+def _read(path: Path, seen: tuple[Path, ...], begun: Recipe | None) -> dict[str, Any]:
     if path.resolve() in seen:
         raise ZooError(f"{path}: the recipe extends itself.")
-    kept = path.parent / EARLIER / path.name
-    document = read_versioned(kept if earlier and kept.is_file() else path, FORMAT_VERSION)
+    if begun and any(Path(str(entry.target)) == path for entry in registry.entries("recipe")):
+        return begun.model_dump(mode="json", exclude={"name"})
+    document = read_versioned(path, FORMAT_VERSION)
     text = document.get("text")
     if isinstance(text, dict) and isinstance(text.get("abbreviations"), str):
         text["abbreviations"] = str(path.parent / text["abbreviations"])
     if "extends" not in document:
         return document
     parent = registry.find_file("recipe", str(document.pop("extends")))
-    merged = _read(path.parent / parent, (*seen, path.resolve()), earlier)
+    merged = _read(path.parent / parent, (*seen, path.resolve()), begun)
     for key in ("name", "benchmark", "description"):
         merged.pop(key, None)
     for key, value in document.items():
         old = merged.get(key)
-        if key in ("xe", "scst") and isinstance(value, dict):
+        if key in SHORTHANDS and isinstance(value, dict):
             for option, setting in value.items():
                 _assign(merged, f"{key}.{option}", setting)
         elif isinstance(value, dict) and isinstance(old, dict):
@@ -312,9 +314,9 @@ def parse_value(text: str) -> Any:
 
 
 def _assign(document: dict[str, Any], key: str, value: Any) -> None:
-    """Set a dotted key. `xe` and `scst` stand for every phase with that objective."""
+    """Set a dotted key."""
     *parents, last = key.split(".")
-    if parents[:1] in (["xe"], ["scst"]):
+    if parents and parents[0] in SHORTHANDS:
         listed = document["phase"] if isinstance(document.get("phase"), list) else []
         phases = [p for p in listed if isinstance(p, dict) and p.get("objective") == parents[0]]
         if not phases:

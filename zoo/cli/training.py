@@ -45,26 +45,56 @@ def train(
 def calibrate(
     folder: Annotated[Path, typer.Argument(help="The model's folder. Its config is changed.")],
     data: shared.DataPath,
-    split: Annotated[str, typer.Option(help="train, val or test.")] = "val",
-    share: Annotated[float, typer.Option(help="The share of the split to abstain on.")] = 0.2,
+    split: Annotated[
+        str | None, typer.Option(help="A split that it was not trained on.", show_default="val")
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="Use its training groups: train this many models, each without some."),
+    ] = None,
+    share: Annotated[float, typer.Option(help="The share of the samples to abstain on.")] = 0.2,
     lexicon: Annotated[
         str | None, typer.Option(help="Reads facts: a name or a TOML file. Default: the data's.")
     ] = None,
     min_precision: shared.MinPrecision = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="With --folds: its recipe, if the folder has no run.json.")
+    ] = None,
+    overrides: shared.Set = None,
+    init: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="With --folds: the model that it was fine-tuned from."),
+    ] = None,
     device: shared.Device = "auto",
     precision: shared.Precision = "auto",
 ) -> None:
-    """Set, on validation data, when a model abstains, and which facts it states."""
+    """Set when a model abstains, and which facts it states, on groups that it never saw."""
     if not folder.is_dir():
         raise ZooError(f"{folder}: no such folder. The threshold is stored in a model's folder.")
-    from zoo.evaluation import calibrate as calibration
+    if folds is None and (recipe or overrides or init):
+        raise ZooError("--recipe, --set and --init say how to train the folds. Add --folds 3.")
+    if folds is not None and split:
+        raise ZooError("--folds takes the train and val splits together. Leave out --split.")
+    from zoo.evaluation.calibrate import calibrate as on_split
+    from zoo.training.cross_fitting import calibrate_by_folds
 
     model = zoo.load(folder, device=device, precision=precision)
-    found = calibration.calibrate(
-        model, data, split, share, lexicon=lexicon, min_precision=min_precision
-    )
-    print(f"min_confidence = {found.min_confidence:.6f}")
-    note(f"{found.below} of {found.count} {split} samples lie below it. Stored in {folder}.")
-    if found.facts and (speaker := model.speaker()):
-        true = f"{speaker.measured:.0%}" if speaker.measured else "too few"
-        note(f"Facts are now stated from probability {speaker.threshold:g}; here {true} were true.")
+    if folds is None:
+        found = on_split(
+            model, data, split or "val", share, lexicon=lexicon, min_precision=min_precision
+        )
+    else:
+        found = calibrate_by_folds(
+            model,
+            data,
+            folds,
+            share,
+            recipe=recipe,
+            overrides=overrides or (),
+            init=zoo.load(init, device="cpu") if init else None,
+            lexicon=lexicon,
+            min_precision=min_precision,
+        )
+    if is_first_process():
+        print(f"min_confidence = {found.min_confidence:.6f}")
+    note(f"{found.in_words()} Stored in {folder}.")

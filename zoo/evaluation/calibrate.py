@@ -1,81 +1,218 @@
-"""`zoo calibrate`: when a model should abstain, and which facts it may state."""
+"""Calibration: when a model abstains and which facts it states, from groups that it never saw."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from zoo import registry
+from zoo._util.documents import Record
 from zoo._util.progress import track
 from zoo.data.batches import Reader, chunks
 from zoo.data.sample import Data, Fact, Sample
 from zoo.data.splits import group_of
 from zoo.errors import ZooError, warn
-from zoo.facts.beliefs import check_precision, speaks
+from zoo.facts.beliefs import Speaker, calibrated, check_precision, speaks
 from zoo.facts.calibration import Trial, fit_facts
 from zoo.facts.lexicon import Lexicon, implied, load_lexicon
 from zoo.facts.records import FactCalibration
 from zoo.importers.datasets import load_data
-from zoo.interfaces import Answer
 from zoo.model import provenance
 from zoo.model.captions import confidence_of
+from zoo.model.config import Config, Seen
 from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
-from zoo.store import folder, saving
+from zoo.store import saving
 
 SHARE = 0.2
 MIN_PRECISION = 0.8
+LEAST_SAMPLES = 30
+"""Fewer samples set no threshold, and fewer captions with a fact calibrate no facts."""
+LEAST_TO_SILENCE = 200
+"""Fewer samples cannot show that none of a model's facts is ever worth stating."""
+CROSS_FIT = "`zoo calibrate --folds 3` cross-fits on the training groups instead."
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Outcome(NamedTuple):
+    """What weights made of a sample whose group they did not train on."""
+
+    group: str
+    confidence: float
+    trials: list[Trial]
+    """With a lexicon: among the sample's neighbours, and alone if the model reads neighbours."""
+    source: Literal["heads", "candidates"]
+
+
+class Abstention(Record):
+    """The result of a calibration."""
+
     min_confidence: float
     below: int
     count: int
     facts: FactCalibration | None = None
+    folds: int = 0
+
+    def applied_to(self, config: Config) -> Config:
+        """Facts that could not be calibrated anew stay as they are."""
+        config = config.model_copy(update={"min_confidence": self.min_confidence})
+        if config.facts and not self.facts:
+            return config
+        config = config.described(calibration_seen="", calibration_folds=self.folds)
+        return config.model_copy(update={"facts": self.facts})
+
+    def in_words(self) -> str:
+        if not self.facts:
+            return (
+                f"It abstains below confidence {self.min_confidence:.3f}, as on {self.below} of "
+                f"{self.count} held-out samples."
+            )
+        speaker, points = Speaker(self.facts), self.facts.points
+        said = f"Facts are now stated from probability {speaker.threshold:g}"
+        where = f"{self.count} held-out samples"
+        if speaker.measured is not None:
+            return f"{said}. On {where}, {speaker.measured:.0%} of those were true."
+        if not points:
+            return (
+                f"{said}, but on {where} hardly any was even as likely as not, so the model will "
+                "mostly say `uncertain`. It needs more videos, or more training."
+            )
+        best = max(points, key=lambda point: point.precision)
+        wanted = self.facts.min_precision
+        cause = (
+            "which is too few to promise that. More samples would help"
+            if best.precision >= wanted
+            else "so the model will say little. Train it further, or lower --min-precision"
+        )
+        return (
+            f"{said}, and no precision is claimed. {wanted:.0%} was asked for, and on {where} at "
+            f"best {best.precision:.0%} of {best.stated} facts were true, {cause}."
+        )
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What a calibration is to reach."""
+
+    share: float
+    lexicon: Lexicon | None
+    min_precision: float
 
 
 def threshold_for(confidences: Sequence[float], share: float = SHARE) -> float:
     """Return the highest threshold that at most `share` of the confidences lie below."""
-    if not 0 <= share < 1:
-        raise ZooError(f"--share must be at least 0 and below 1, not {share:g}.")
     place = min(int(share * len(confidences) + 1e-9), len(confidences) - 1)
     return sorted(confidences)[place] if share else 0.0
-
-
-def answers_to(
-    model: LoadedModel, samples: Sequence[Sample], lexicon: Lexicon | None, *, alone: bool = False
-) -> list[Answer]:
-    """Ask the model about each sample: among its neighbours, or `alone`."""
-    reader, search = Reader(model.feature, cached=True), model.search()
-    batches = (reader if alone else reader.follow(samples)).batches(chunks(samples, BATCH_SIZE))
-    shown = track(batches, "Captioning", -(-len(samples) // BATCH_SIZE))
-    return [answer for items in shown for answer in model.answers(items, search, lexicon=lexicon)]
 
 
 def truth_of(sample: Sample, lexicon: Lexicon) -> set[Fact]:
     return implied(fact for sentence in sample.references for fact in lexicon.read(sentence))
 
 
-def trials_of(model: LoadedModel, samples: Sequence[Sample], lexicon: Lexicon) -> list[Trial]:
-    """One calibration serves videos and single pictures, so a model with neighbours tries both."""
-    ways = (False, True) if model.feature.neighbours else (False,)
-    return [
-        Trial(answer.beliefs or {}, truth_of(sample, lexicon))
-        for alone in ways
-        for sample, answer in zip(
-            samples, answers_to(model, samples, lexicon, alone=alone), strict=True
-        )
-    ]
+def reads_most(lexicon: Lexicon, samples: Sequence[Sample]) -> bool:
+    """Say whether a lexicon is one for these captions."""
+    return 2 * sum(bool(truth_of(sample, lexicon)) for sample in samples) >= len(samples)
 
 
-def _lexicon(model: LoadedModel, data: Data, given: str | Path | None) -> Lexicon | None:
-    if chosen := given or data.lexicon:
-        return load_lexicon(chosen)
-    if speaker := model.speaker():
-        return speaker.lexicon
-    known = model.config.about.lexicon
-    return load_lexicon(known) if known and known in registry.names("lexicon") else None
+def aim_for(
+    model: LoadedModel | None,
+    data: Data,
+    samples: Sequence[Sample],
+    share: float = SHARE,
+    lexicon: str | Path | None = None,
+    min_precision: float | None = None,
+) -> Aim:
+    """Take the given lexicon, or the data's, or else the model's if it suits these captions."""
+    if not 0 <= share < 1:
+        raise ZooError(f"--share must be at least 0 and below 1, not {share:g}.")
+    chosen, own = lexicon or data.lexicon, model.lexicon if model else None
+    words = load_lexicon(chosen) if chosen else own if own and reads_most(own, samples) else None
+    if words and not any(truth_of(sample, words) for sample in samples):
+        warn(f"The lexicon {words.name} finds no facts in these captions, so none are calibrated.")
+        words = None
+    elif min_precision is not None and not words:
+        raise ZooError("A minimum precision is about facts, which need a lexicon. Give one.")
+    if min_precision is None:
+        facts = model.config.facts if model else None
+        min_precision = facts.min_precision if facts else MIN_PRECISION
+    check_precision(min_precision)
+    return Aim(share, words, min_precision)
+
+
+def observe(
+    model: LoadedModel, samples: Sequence[Sample], lexicon: Lexicon | None, team: Team
+) -> list[Outcome]:
+    """Caption the samples. One calibration serves videos and single pictures, so it tries both."""
+    search, readers = (
+        model.search(sample=False),
+        [Reader(model.feature, cached=True).follow(samples)],
+    )
+    if lexicon and model.feature.neighbours:
+        readers.append(Reader(model.feature, cached=True))
+    heads = False
+    if lexicon and samples:
+        (first,) = readers[0].batches([samples[:1]])
+        heads = speaks(model.answers(first, search.changed(beam=1, max_length=1))[0], lexicon)
+
+    def work(share: Sequence[Sample]) -> list[Outcome]:
+        ways = zip(*(reader.batches(chunks(share, BATCH_SIZE)) for reader in readers), strict=True)
+        found = []
+        for batches in track(ways, "Calibrating", -(-len(share) // BATCH_SIZE)):
+            answers = [model.answers(items, search, lexicon=lexicon) for items in batches]
+            for item, *each in zip(batches[0], *answers, strict=True):
+                truth = truth_of(item.sample, lexicon) if lexicon else set()
+                trials = [Trial(answer.beliefs or {}, truth) for answer in each if lexicon]
+                confidence = confidence_of(each[0].candidates[0])
+                source: Literal["heads", "candidates"] = "heads" if heads else "candidates"
+                found.append(Outcome(group_of(item.sample), confidence, trials, source))
+        return found
+
+    return team.map(work, samples)
+
+
+def fit(outcomes: Sequence[Outcome], aim: Aim, folds: int = 0) -> Abstention | None:
+    """Return None if the outcomes are too few to go by."""
+    if len(outcomes) < LEAST_SAMPLES:
+        return None
+    confidences = [outcome.confidence for outcome in outcomes]
+    # Rounded down, so that the sample which set it does not waver with its batch.
+    threshold = math.floor(threshold_for(confidences, aim.share) * 1e6) / 1e6
+    below = sum(confidence < threshold for confidence in confidences)
+    facts = _fit_facts(outcomes, aim)
+    return Abstention(
+        min_confidence=threshold, below=below, count=len(outcomes), facts=facts, folds=folds
+    )
+
+
+def _fit_facts(outcomes: Sequence[Outcome], aim: Aim) -> FactCalibration | None:
+    telling = sum(any(trial.truth for trial in outcome.trials) for outcome in outcomes)
+    if not aim.lexicon or telling < LEAST_SAMPLES:
+        return None
+    trials = [trial for outcome in outcomes for trial in outcome.trials]
+    groups = len({outcome.group for outcome in outcomes})
+    facts = fit_facts(
+        trials, aim.lexicon, outcomes[0].source, aim.min_precision, len(outcomes), groups
+    )
+    speaker = Speaker(facts)
+    speaks_ever = any(speaker.facts(calibrated(trial.beliefs, facts.curves)) for trial in trials)
+    return facts if speaks_ever or len(outcomes) >= LEAST_TO_SILENCE else None
+
+
+def trained_groups(config: Config, samples: Sequence[Sample], data: Data) -> Collection[str]:
+    """Return the groups of these samples that the weights were trained or refitted on."""
+    about = config.about
+    if about.seen or not about.is_of(data):
+        seen = provenance.seen_groups(config, samples, data)
+        return dict.fromkeys(group for group, role in seen.items() if role == "trained")
+    # The first format marks no samples. More of them than `train` holds tell of a refit.
+    trained = list(data.splits.get("train", ()))
+    trained += data.splits.get("val", ()) if about.samples > len(trained) else ()
+    return sorted(set(map(group_of, trained)) & set(map(group_of, samples)))
+
+
+def store(model: LoadedModel, found: Abstention, *seen: Seen) -> None:
+    path = saving.check_updatable(model.path)
+    model.config = saving.update_config(path, lambda old: found.applied_to(old).having_seen(*seen))
 
 
 def calibrate(
@@ -86,41 +223,27 @@ def calibrate(
     *,
     lexicon: str | Path | None = None,
     min_precision: float | None = None,
-) -> Calibration:
+) -> Abstention:
     """Calibrate on a split, and store the result in the model's folder."""
-    if model.path is None or folder.is_generated(model.path):
-        raise ZooError("This model has no folder of its own. Save it, and calibrate that folder.")
-    wanted = MIN_PRECISION if min_precision is None else min_precision
-    check_precision(wanted)
-    loaded = load_data(data, model.feature.track)
-    samples, words = loaded.split(split), _lexicon(model, loaded, lexicon)
-    if split != "val":
-        warn(f"A threshold chosen on {split!r} flatters any figure measured there. Prefer val.")
-    if words and not any(truth_of(sample, words) for sample in samples):
-        warn(f"The lexicon {words.name} finds no facts in these captions, so none are calibrated.")
-        words = None
-    elif min_precision is not None and not words:
-        raise ZooError("--min-precision is about facts, which need a lexicon. Give --lexicon.")
     team = Team(model.network.device)
+    team.once(lambda: saving.check_updatable(model.path))
+    loaded = load_data(data, model.feature.track)
+    if split == "val" and not loaded.splits.get(split):
+        raise ZooError(f"{loaded.name} has no 'val' split to calibrate on. {CROSS_FIT}")
+    samples = loaded.split(split)
+    aim = aim_for(model, loaded, samples, share, lexicon, min_precision)
     preflight(model.feature, Reader(model.feature, cached=True), samples, team)
-    seen = provenance.seen_groups(model.config, samples, loaded)
-    if seen := {group: role for group, role in seen.items() if role == "trained"}:
-        warn(
-            f"These weights were {provenance.in_words(seen)}, so the calibration is too sure of "
-            "itself. Calibrate on videos that they have not seen."
+    if trained := trained_groups(model.config, samples, loaded):
+        raise ZooError(
+            f"These weights were {provenance.in_words(dict.fromkeys(trained, 'trained'))}, so a "
+            f"calibration on {split!r} would flatter them. Use videos that they have not seen. "
+            f"{CROSS_FIT}"
         )
-    answers = answers_to(model, samples, None)
-    confidences = [confidence_of(answer.candidates[0]) for answer in answers]
-    threshold, facts = threshold_for(confidences, share), None
-    if words:
-        trials, groups = trials_of(model, samples, words), len(set(map(group_of, samples)))
-        own = all(speaks(answer, words) for answer in answers)
-        facts = fit_facts(
-            trials, words, "heads" if own else "candidates", wanted, len(samples), groups
+    found = fit(observe(model, samples, aim.lexicon, team), aim)
+    if found is None:
+        raise ZooError(
+            f"{len(samples)} samples are too few to calibrate on: it takes {LEAST_SAMPLES}. "
+            f"Add another video. {CROSS_FIT}"
         )
-    changes = {"min_confidence": threshold, "facts": facts or model.config.facts}
-    config = model.config.having_seen(provenance.record(loaded, samples, "calibrated"))
-    config = config.described(calibration_seen=provenance.in_words(seen, names=loaded.public))
-    model.config = config.model_copy(update=changes)
-    saving.write_config(model.path, model.config)
-    return Calibration(threshold, sum(c < threshold for c in confidences), len(confidences), facts)
+    team.once(lambda: store(model, found, provenance.record(loaded, samples, "calibrated")))
+    return found

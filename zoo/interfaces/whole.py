@@ -1,10 +1,11 @@
 """A model as everything above it sees one: samples in, candidate sentences out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -15,9 +16,9 @@ from zoo.errors import ZooError
 from zoo.interfaces.answers import Answer as Answer
 from zoo.interfaces.answers import Candidate as Candidate
 from zoo.interfaces.answers import Objects as Objects
-from zoo.interfaces.parts import Feature, Features
+from zoo.interfaces.parts import Feature, Features, Tensors
 from zoo.recipe import Search
-from zoo.text import Vocabulary
+from zoo.text import END_WORD, Vocabulary, words
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,35 @@ class Look:
     """[N, 4], where each token lies, in fractions of the frame."""
     links: Mapping[int, Sequence[int]] | None = None
     """The objects that each relation token joins. None if the tokens are not a graph's nodes."""
+
+
+class Rollouts(NamedTuple):
+    """Sentences that a model wrote in order to learn from their rewards."""
+
+    sentences: Sequence[str]
+    """Each sample's in turn, as the text rules' words, with `END_WORD` unless it was cut off."""
+    log_probability: Tensor
+    """[B, K], with its gradient. A greedy sentence has no column."""
+    losses: Tensors
+    """What the model's parts add, by name."""
+
+
+@contextmanager
+def without_gradients() -> Iterator[None]:
+    """`torch.no_grad` for the middle of a training step.
+
+    Up to torch 2.10, autocast would reuse the weights that it cast here, which have no gradient.
+    """
+    with torch.no_grad():
+        yield
+    torch.clear_autocast_cache()
+
+
+def _without_end(log_p: Tensor, cut: Tensor) -> Tensor:
+    """Drop the last token of the sentences that were cut off: the model never chose to end them."""
+    places = torch.arange(log_p.shape[-1], device=log_p.device)
+    last = (places * (log_p != 0)).amax(-1, keepdim=True)
+    return log_p.masked_fill((places == last) & (last > 0) & cut[..., None], 0)
 
 
 class NoAttention(ZooError):
@@ -143,3 +173,50 @@ class Model(nn.Module, ABC):
     def look(self, batch: Batch, sentence: str) -> Look:
         """Say where each word of a sentence attends, for the one sample of `batch`."""
         raise NoAttention("it does not attend. Use a model whose decoder does.")
+
+    # All else that training asks of a model. These stand on `answer` and `log_probabilities`, and
+    # a model that can share work between the two overrides them.
+
+    def prepare_encoder(self, batches: Iterable[Batch]) -> None:
+        """Run before the captions are learned, once the feature gives what it will give then."""
+
+    def target_length(self, reference: str) -> int:
+        """Return a reference's part of the divisor of `reference_loss`."""
+        return len(words(reference)) + 1
+
+    def reference_loss(
+        self, batch: Batch, label_smoothing: float, own_words: float | None
+    ) -> tuple[Tensor, Tensors]:
+        """Return -log p, summed over the samples' references, and the named losses.
+
+        `own_words` is the chance of scheduled sampling, in a phase that has it.
+        """
+        if label_smoothing or own_words is not None:
+            raise ZooError("A whole model takes no label_smoothing or scheduled_sampling.")
+        rows = [sample.references for sample in batch.samples]
+        count = max(map(len, rows))
+        real = torch.tensor([[k < len(row) for k in range(count)] for row in rows])
+        log_p = self.log_probabilities(batch, [(row * count)[:count] for row in rows])
+        return -log_p.float().sum(-1)[real.to(log_p.device)].sum(), {}
+
+    def rollouts(self, batch: Batch, search: Search, count: int, greedy: bool) -> Rollouts:
+        """Write `count` sentences a sample by `search`, after the greedy one if it is wanted."""
+        searches = [(search.changed(beam=1, sample=False), 1)] * greedy + [(search, count)]
+        rows: list[list[Candidate]] = [[] for _ in batch.samples]
+        with without_gradients():
+            for options, n in searches:
+                for row, answer in zip(rows, self.answer(batch, options, n, None), strict=True):
+                    row += (list(answer.candidates) * n)[:n]
+        sentences = [
+            " ".join(self.vocabulary.rules.words(c.text) + [END_WORD] * (not c.truncated))
+            for row in rows
+            for c in row
+        ]
+        log_p = self.log_probabilities(batch, [[c.text for c in row[-count:]] for row in rows])
+        cut = torch.tensor([[c.truncated for c in row[-count:]] for row in rows])
+        return Rollouts(sentences, _without_end(log_p, cut.to(log_p.device)).float().sum(-1), {})
+
+    def appearances(self, batch: Batch, search: Search) -> list[Tensor]:
+        """Return the `appearance` of each answer, or nothing if they have none."""
+        answers = self.answer(batch, search.changed(beam=1, max_length=1), 1, None)
+        return [answer.appearance for answer in answers if answer.appearance is not None]

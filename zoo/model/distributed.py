@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import TypeVar
 
 import torch
-from accelerate import Accelerator
-from accelerate.utils import DistributedDataParallelKwargs, InitProcessGroupKwargs, gather_object
+from accelerate import PartialState
+from accelerate.utils import gather_object
 
 from zoo.errors import ZooError
 from zoo.model.devices import pick_device
@@ -24,23 +24,17 @@ class Team:
 
     def __init__(self, device: str | torch.device = "auto") -> None:
         self.device = pick_device(device)
-        many = int(os.environ.get("WORLD_SIZE", "1")) > 1
-        # A decoder may leave parts of an encoder unread, such as its pooled vector.
-        unused = DistributedDataParallelKwargs(find_unused_parameters=True)
-        self.accelerator = Accelerator(
-            cpu=many and self.device.type == "cpu",
-            device_placement=False,
-            mixed_precision="no",
-            kwargs_handlers=[unused, InitProcessGroupKwargs(timeout=WAIT)],
-        )
-        self.rank: int = self.accelerator.process_index
-        self.size: int = self.accelerator.num_processes
-        if self.size > 1 and self.device.type != "cpu":
-            self.device = self.accelerator.device
+        self.rank, self.size = 0, 1
+        # Not an `Accelerator`: a process has only one choice of its settings, which is the user's.
+        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+            state = PartialState(cpu=self.device.type == "cpu", timeout=WAIT)
+            self.rank, self.size = state.process_index, state.num_processes
+            if self.device.type != "cpu":
+                self.device = state.device
 
     def gather(self, values: list[T]) -> list[T]:
         """Join the lists of all processes, in rank order."""
-        return list(gather_object(values))
+        return list(gather_object(values) if self.size > 1 else values)
 
     def map(self, work: Callable[[Sequence[T]], list[R]], values: Sequence[T]) -> list[R]:
         """Give each process a run of the values, none of them twice, and join the results.

@@ -16,6 +16,8 @@ MARGIN = 1.5
 """The limit is this many times the distance within which nearly all left-out frames lie."""
 FEW = 100
 """With about so few frames, left-out ones say little of the next video, and the limit widens."""
+LEAST = 8
+"""Fewer frames make no test."""
 
 
 class Distance(nn.Module):
@@ -70,3 +72,20 @@ def fit(vectors: Tensor, groups: Sequence[str]) -> tuple[Familiarity, Distance]:
     return Familiarity(
         channels=vectors.shape[1], rank=len(distance.directions), limit=limit
     ), distance
+
+
+def best_test(
+    vectors: Tensor, groups: Sequence[str], parent: tuple[Familiarity, nn.Module] | None
+) -> tuple[Familiarity, nn.Module] | None:
+    """Keep the test of the model that was fine-tuned, unless these frames make a better one.
+
+    A test from few frames is lax. It is the better one only where the parent's refuses them.
+    """
+    if parent and len(vectors) < FEW and parent[0].channels == vectors.shape[1]:
+        test, distance = parent
+        nearly_all = float(distance(vectors).quantile(0.9))
+        if nearly_all <= test.limit:
+            return parent
+        if len(vectors) < LEAST:
+            return test.model_copy(update={"limit": nearly_all * MARGIN}), distance
+    return fit(vectors, groups) if len(vectors) >= LEAST else None

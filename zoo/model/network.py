@@ -1,6 +1,6 @@
 """Feature, encoder and decoder, joined into a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import torch
@@ -8,10 +8,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from zoo.data.batches import Batch, Item, assemble
-from zoo.errors import ZooError
+from zoo.errors import ZooError, some
 from zoo.interfaces import RELATION, Decoder, Encoder, Feature, Features, Tensors
-from zoo.interfaces.whole import Answer, Candidate, Look, Model, NoAttention
-from zoo.model.search import Found, for_sentences, log_probabilities
+from zoo.interfaces.whole import (
+    Answer,
+    Candidate,
+    Look,
+    Model,
+    NoAttention,
+    Rollouts,
+    without_gradients,
+)
+from zoo.model.search import Found, beam_search, draw, for_sentences, log_probabilities, roll_out
 from zoo.model.search import search as find
 from zoo.nn import masked_mean
 from zoo.recipe import Parts, Search
@@ -84,8 +92,40 @@ def teacher_forced(
     padded = [[[*ids, END] + [PAD] * (longest - len(ids) - 1) for ids in row] for row in rows]
     targets = torch.tensor(padded, device=next(iter((state or context).values())).device)
     logits, _ = decoder(shifted(targets), context, for_sentences(state, targets.shape[1]))
-    log_p = log_probabilities(logits, 0, min_length=1).gather(-1, targets[..., None])[..., 0]
-    return log_p.masked_fill(targets == PAD, 0)
+    return of_tokens(logits, targets, min_length=1)
+
+
+def of_tokens(logits: Tensor, tokens: Tensor, min_length: int) -> Tensor:
+    """Return each token's log-probability under the search's bans, and 0 for padding. [B, K, T]."""
+    log_p = log_probabilities(logits, 0, min_length).gather(-1, tokens[..., None])[..., 0]
+    return log_p.masked_fill(tokens == PAD, 0)
+
+
+def _blocks(references: Sequence[Sequence[list[int]]]) -> list[Tensor]:
+    """Return all references as [B, K, T], or as two such blocks if that saves much padding."""
+    rows = [sorted(row, key=len, reverse=True) for row in references]
+    count = max(map(len, rows))
+    rows = [row + [[]] * (count - len(row)) for row in rows]
+    lengths = [max(len(row[k]) for row in rows) for k in range(count)]
+    padded = torch.tensor([[s + [PAD] * (lengths[0] - len(s)) for s in row] for row in rows])
+    cut = max(range(count), key=lambda k: (count - k) * (lengths[0] - lengths[k]))
+    if (count - cut) * (lengths[0] - lengths[cut]) < 0.12 * count * lengths[0]:
+        return [padded]
+    return [padded[:, :cut], padded[:, cut:, : lengths[cut]]]
+
+
+@torch.no_grad()
+def with_own_words(
+    decoder: Decoder, inputs: Tensor, context: Tensors, state: Tensors, chance: float
+) -> Tensor:
+    """Scheduled sampling (Bengio et al. 2015): swap input words for the model's own draws."""
+    inputs, options = inputs.clone(), Search()
+    swap = torch.rand(inputs.shape, device=inputs.device) < chance
+    for position in range(1, inputs.shape[-1]):
+        logits, state = decoder(inputs[..., position - 1 : position], context, state)
+        own = draw(log_probabilities(logits, 0, min_length=1)[:, :, 0], options)
+        inputs[..., position] = torch.where(swap[..., position], own, inputs[..., position])
+    return inputs
 
 
 class Network(Model):
@@ -94,6 +134,7 @@ class Network(Model):
     ) -> None:
         super().__init__(vocabulary)
         self.feature, self.encoder, self.decoder = feature, encoder, decoder
+        self._targets: dict[str, list[int]] = {}
 
     def start_epoch(self, epoch: int) -> None:
         self.encoder.start_epoch(epoch)
@@ -141,3 +182,71 @@ class Network(Model):
             links = {node: joined[node].nonzero()[:, 0].tolist() for node in relations}
         words = [self.vocabulary.words[token] for token in ids]
         return Look(words, weights[0, 0, : len(ids)][:, real], features.boxes[0][real], links)
+
+    def prepare_encoder(self, batches: Iterable[Batch]) -> None:
+        self.encoder.prepare(map(self.features, batches))
+
+    def appearances(self, batch: Batch, search: Search) -> list[Tensor]:
+        found = self.features(batch).appearance
+        return [] if found is None else list(found)
+
+    def _target(self, reference: str) -> list[int]:
+        if reference not in self._targets:
+            self._targets[reference] = self.vocabulary.encode(reference)
+        return self._targets[reference]
+
+    def target_length(self, reference: str) -> int:
+        return len(self._target(reference))
+
+    def _start_with_losses(self, batch: Batch) -> tuple[Tensors, Tensors, Tensors]:
+        features = self.features(batch)
+        memory = self.encoder(features)
+        if twice := features.losses.keys() & memory.losses.keys():
+            raise ZooError(f"The feature and the encoder both have a loss named {some(twice)}.")
+        return *self.decoder.start(memory), features.losses | memory.losses
+
+    def reference_loss(
+        self, batch: Batch, label_smoothing: float, own_words: float | None
+    ) -> tuple[Tensor, Tensors]:
+        context, first, named = self._start_with_losses(batch)
+        rows = [list(map(self._target, sample.references)) for sample in batch.samples]
+        losses, own = [], dict[str, Tensor]()
+        for block in _blocks(rows):
+            targets = block.to(self.device)
+            inputs, state = shifted(targets), for_sentences(first, targets.shape[1])
+            if own_words:
+                with without_gradients():
+                    inputs = with_own_words(self.decoder, inputs, context, state, own_words)
+            real = targets != PAD
+            logits, added = self.decoder.with_losses(inputs, real, context, state)
+            for name, values in added.items():  # Each sample's mean over its references.
+                counts = values.new_tensor([max(len(row), 1) for row in rows])
+                means = values.masked_fill(~real.any(-1), 0).sum(1) / counts
+                own[name] = own.get(name, 0) + means.sum()
+            losses.append(
+                F.cross_entropy(
+                    logits[real].float(),
+                    targets[real],
+                    reduction="sum",
+                    label_smoothing=label_smoothing,
+                )
+            )
+        if twice := named.keys() & own.keys():
+            raise ZooError(f"The decoder and another part both have a loss named {some(twice)}.")
+        return torch.stack(losses).sum(), named | own
+
+    def rollouts(self, batch: Batch, search: Search, count: int, greedy: bool) -> Rollouts:
+        """The search and the scoring pass share one encoding, and one set of projected keys."""
+        context, state, named = self._start_with_losses(batch)
+        with without_gradients():
+            if search.sample:
+                found = roll_out(
+                    self.decoder, context, state, search, greedy=int(greedy), sampled=count
+                )
+            else:
+                found = beam_search(self.decoder, context, state, search, keep=count)
+        words, rows = self.vocabulary.words, found.tokens.flatten(0, 1).tolist()
+        sentences = [" ".join([words[i] for i in row if i != PAD]) for row in rows]
+        tokens = found.tokens[:, -count:]
+        logits, _ = self.decoder(shifted(tokens), context, for_sentences(state, tokens.shape[1]))
+        return Rollouts(sentences, of_tokens(logits, tokens, search.min_length).sum(-1), named)

@@ -1,12 +1,15 @@
 """`--init`: starting from a trained model, whose vocabulary and label set may grow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
+from zoo.data.batches import Reader, assemble
 from zoo.data.sample import Sample
-from zoo.errors import ZooError, some
+from zoo.errors import ZooError, some, warn
+from zoo.evaluation.calibrate import reads_most
 from zoo.files import digest, write_bytes
 from zoo.interfaces import Model
 from zoo.model import familiarity
@@ -14,20 +17,25 @@ from zoo.model.config import Config
 from zoo.model.ensemble import Ensemble
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import build
-from zoo.recipe import FIELDS, Overrides, Recipe, XEPhase, load_recipe
+from zoo.recipe import FIELDS, Component, Overrides, Recipe, XEPhase, load_recipe
 from zoo.store import folder, privacy
+from zoo.text import Vocabulary
 
 EPOCHS, RATE_SHARE = 10, 1 / 3
+PROBES = 4
+"""The samples on which an option is tried, to see whether it changes what the weights compute."""
+TOLERANCE, FEATURE_TOLERANCE = 1e-4, 0.05
+"""In a word's log-probability. A backbone's output is rounded to fp16 only while it is frozen."""
 REMEDY = "With --init the network is the model's; --set may change dropout and the like."
 
 
 def _weights(base: LoadedModel) -> dict[str, torch.Tensor]:
-    """Leave out the test for unfamiliar pictures, which is learned anew from the new data."""
+    """Leave out the test for unfamiliar pictures, which is chosen after training."""
     state = base.network.state_dict()
     return {name: t for name, t in state.items() if name.partition(".")[0] != familiarity.KEY}
 
 
-def has_learned(base: LoadedModel) -> bool:
+def _has_learned(base: LoadedModel) -> bool:
     """A model that stores no weights, as another library's, has none that an option could upset."""
     return bool(_weights(base))
 
@@ -48,7 +56,10 @@ def _default_recipe(config: Config) -> Recipe:
 
 
 def recipe_for(
-    base: LoadedModel, source: str | Path | Recipe | None, overrides: Overrides
+    base: LoadedModel,
+    source: str | Path | Recipe | None,
+    overrides: Overrides,
+    begun: Recipe | None = None,
 ) -> Recipe:
     """Take the network and the text rules from the model, and the rest from the recipe."""
     if isinstance(base.network, Ensemble):
@@ -59,7 +70,8 @@ def recipe_for(
     kept = dict.fromkeys(FIELDS.values()) | kept
     kept |= {"name": f"{name}-tuned", "title": config.about.title}
     kept["description"] = f"{name}, fine-tuned."
-    recipe = load_recipe(load_recipe(source or _default_recipe(config), kept), overrides)
+    recipe = load_recipe(source or begun or _default_recipe(config), kept, begun=begun)
+    recipe = load_recipe(recipe, overrides)
     _check_fits(base, config.with_parts(recipe.parts))
     return recipe
 
@@ -77,7 +89,7 @@ def _check_fits(base: LoadedModel, changed: Config) -> None:
                 raise ZooError(
                     f"{FIELDS[kind]}.{option} must begin with the model's own: {some(names)}."
                 )
-    if not has_learned(base):
+    if not _has_learned(base):
         return
     with torch.random.fork_rng([]):
         built = build(changed, base.vocabulary).state_dict()
@@ -98,7 +110,22 @@ def inherit_terms(config: Config, base: LoadedModel) -> Config:
     old = privacy.without_private_names(base.config).about
     line = privacy.origin("Fine-tuned from", old)
     config = config.naming(*old.public_names)
-    return config.described(license=old.license, lineage=(line, *old.lineage), seen=old.seen)
+    shared = privacy.shared_words(base.config, base.vocabulary)
+    lineage = (line, *old.lineage)
+    return config.described(
+        license=old.license, lineage=lineage, seen=old.seen, shared_words=shared
+    )
+
+
+def inherit_abstention(config: Config, base: LoadedModel, samples: Sequence[Sample]) -> Config:
+    """Doubt as the parent does, until a calibration knows better, and claim no precision.
+
+    Its facts go if their lexicon does not read the new captions: the model could never speak.
+    """
+    speaker = base.speaker()
+    facts = speaker.calibration if speaker and reads_most(speaker.lexicon, samples) else None
+    kept = {"min_confidence": base.config.min_confidence, "facts": facts and facts.unmeasured()}
+    return config.model_copy(update=kept)
 
 
 def inherit_licence(base: LoadedModel, out: Path) -> None:
@@ -123,3 +150,50 @@ def inherit_weights(network: Model, base: LoadedModel, samples: Sequence[Sample]
                 f"The model's {name} cannot grow to fit this data. Train without --init."
             )
         block.copy_(tensor)
+
+
+def _undone(config: Config, base: Config) -> Iterator[tuple[str, str, Config]]:
+    """Yield each changed option, with the config in which it alone has the model's own value."""
+    for kind, part in config.parts.items():
+        new = part.model_dump(mode="json")
+        for option, old in base.parts[kind].model_dump(mode="json").items():
+            names = isinstance(old, list) and all(isinstance(name, str) for name in old)
+            if new.get(option) != old and not names:  # Label sets grow with the data.
+                yield kind, option, config.with_parts({kind: Component(**new | {option: old})})
+
+
+def _log_probabilities(network: Model, samples: Sequence[Sample]) -> Tensor:
+    feature = network.eval().feature
+    (items,) = Reader(feature, cached=False).batches([samples])
+    batch = assemble(feature, items, network.device)
+    return network.log_probabilities(batch, [sample.references[:1] for sample in samples])
+
+
+@torch.no_grad()
+def check_function(
+    config: Config, vocabulary: Vocabulary, base: LoadedModel, samples: Sequence[Sample]
+) -> None:
+    """Run the old weights with and without each change. Only the feature's may alter the result."""
+    changes = list(_undone(config, base.config))
+    if not (changes and _has_learned(base)):
+        return
+    captioned = [sample for sample in samples if sample.references]
+    probes = captioned[:: -(-len(captioned) // PROBES)]
+    with torch.random.fork_rng([]):
+        changed = build(config, vocabulary)
+        inherit_weights(changed, base, samples)
+        found = _log_probabilities(changed, probes)
+        for kind, option, undone in changes:
+            own = build(undone, vocabulary)
+            own.load_state_dict(changed.state_dict(), strict=False)
+            tolerance = FEATURE_TOLERANCE if kind == "feature" else TOLERANCE
+            if torch.allclose(found, _log_probabilities(own, probes), 0, tolerance):
+                continue
+            if kind != "feature":
+                raise ZooError(
+                    f"{FIELDS[kind]}.{option} changes what the model's weights compute. {REMEDY}"
+                )
+            warn(
+                f"feature.{option} changes what the model is given, so its weights start out less "
+                "well suited. Leave it as it was, unless you mean the model to relearn."
+            )

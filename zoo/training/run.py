@@ -1,9 +1,8 @@
-"""`zoo.train`: a whole run, from a recipe and data to a model folder."""
+"""`zoo.train`: a whole run, from a recipe and data to a calibrated model folder."""
 
 import itertools
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,22 +13,28 @@ from zoo.catalog import load_model
 from zoo.data.batches import Reader
 from zoo.data.problems import without_boxes
 from zoo.data.sample import Data, Sample
-from zoo.errors import ZooError, warn
+from zoo.data.splits import group_of
+from zoo.errors import ZooError, some, warn
+from zoo.evaluation import calibrate
+from zoo.evaluation.calibrate import LEAST_SAMPLES, Abstention, Aim
 from zoo.evaluation.scoring import unavailable_metrics
 from zoo.importers.datasets import fingerprint, load_data
-from zoo.model import provenance
 from zoo.model.distributed import Team
 from zoo.model.loaded import LoadedModel
 from zoo.model.preflight import preflight
-from zoo.recipe import Overrides, Recipe, SCSTPhase, load_earlier, load_recipe
+from zoo.recipe import Overrides, Recipe, SCSTPhase, load_recipe
+from zoo.store import folder, privacy
 from zoo.text import SPECIAL_WORDS
 from zoo.training import finetune, setup
-from zoo.training.acquainting import acquaint
-from zoo.training.checkpoint import Position
-from zoo.training.probing import check_function
-from zoo.training.store import RunFolder
-from zoo.training.trainer import Trainer, seed_all
-from zoo.training.validation import Validator, training_and_validation
+from zoo.training.cross_fitting import cross_fit
+from zoo.training.familiar_pictures import learn_familiarity
+from zoo.training.run_folder import Position, RunFolder, read_run
+from zoo.training.sampling import training_and_validation
+from zoo.training.stages import Stages
+from zoo.training.validation import Validator
+
+ENOUGH_GROUPS = 2
+"""One video says little of the next, so with fewer held out, `auto` cross-fits."""
 
 
 def train(
@@ -46,44 +51,23 @@ def train(
 ) -> torch.device:
     """Do the work of `zoo.train`, and return the device that this process used."""
     base = init if init is None or isinstance(init, LoadedModel) else load_model(init, device="cpu")
+    run = read_run(Path(out)) if resume else None
+    begun = run.recipe if run else None
     if base:
-        chosen = finetune.recipe_for(base, recipe, overrides)
-    elif recipe:
-        chosen = load_recipe(recipe, overrides)
+        chosen = finetune.recipe_for(base, recipe, overrides, begun)
+    elif source := recipe or begun:
+        chosen = load_recipe(source, overrides, begun=begun)
     else:
         raise ZooError("Give a recipe from `zoo list recipes`, or a model to fine-tune as --init.")
-    if resume and recipe:
-        chosen = _as_begun(chosen, recipe, overrides, base, Path(out))
     _check(chosen)
-    team = Team(device)
-    store = RunFolder(Path(out), chosen, tensorboard=tensorboard)
-    team.once(lambda: store.check_free(resume))
-    loaded = load_data(data, chosen.front.track)
+    team, store = Team(device), RunFolder(Path(out), chosen, tensorboard=tensorboard)
     try:
-        _run(chosen, replace(loaded, public=True) if keep_names else loaded, store, team, base)
+        team.once(lambda: store.claim(resume))
+        loaded = load_data(data, chosen.front.track)
+        _run(chosen, loaded, keep_names, store, team, base)
     finally:
         store.close()
-        team.accelerator.free_memory()
     return team.device
-
-
-def _as_begun(
-    now: Recipe,
-    source: str | Path | Recipe,
-    changes: Overrides,
-    base: LoadedModel | None,
-    out: Path,
-) -> Recipe:
-    """A run that was begun before its recipe changed goes on with the recipe as it was."""
-    with suppress(ZooError):
-        if base:
-            then = finetune.recipe_for(base, load_earlier(source), changes)
-        else:
-            then = load_earlier(source, changes)
-        if then != now and RunFolder(out, then).holds_this_recipe():
-            note(f"{out} was begun with an earlier version of {now.name}, and keeps it.")
-            return then
-    return now
 
 
 def _check(recipe: Recipe) -> None:
@@ -97,91 +81,156 @@ def _check(recipe: Recipe) -> None:
 
 
 def _run(
-    recipe: Recipe, data: Data, store: RunFolder, team: Team, base: LoadedModel | None
+    recipe: Recipe,
+    data: Data,
+    keep_names: bool,
+    store: RunFolder,
+    team: Team,
+    base: LoadedModel | None,
 ) -> None:
-    training, held_out = training_and_validation(data, recipe.validation)
-    if not held_out and any(phase.patience and phase.epochs for phase in recipe.phase):
-        warn("`patience` has no effect without validation. Raise validation.share above 0.")
+    captioned = [*data.split("train"), *data.splits.get("val", ())]
+    known = calibrate.trained_groups(base.config, captioned, data) if base else ()
+    begun = team.once(lambda: read_run(store.path))
+    passed_over = () if begun and begun.format_version == 1 else known
+    training, held_out = training_and_validation(data, recipe.validation, passed_over)
+    captioned = training + held_out
     if recipe.has_feature_phase:
         training += data.splits.get("boxes", ())
-    everything = training + held_out
-    stages: dict[str, tuple[Sequence[Sample], Validator | None]] = {
-        "fit": (training, Validator(held_out, recipe.validation, team) if held_out else None)
-    }
-    if recipe.validation.refit and held_out:
-        stages["refit"] = (everything, None)
-    config = setup.configure(recipe, data, everything)
-    known = base.vocabulary.words if base else SPECIAL_WORDS
-    vocabulary = setup.learn_vocabulary(
-        config, everything if "refit" in stages else training, known
+    everything, refit = training + held_out, bool(recipe.validation.refit and held_out)
+    options = recipe.calibration
+    aim = None
+    if options.method != "none":
+        aim = calibrate.aim_for(
+            base, data, captioned, options.share, options.lexicon, options.min_precision
+        )
+    validator = Validator(held_out, recipe.validation, team) if held_out else None
+    stages = _stages(
+        recipe, data, keep_names, everything, everything if refit else training, base, team
     )
-    if base:
-        config = finetune.inherit_terms(config, base)
-        vocabulary.spellings = base.vocabulary.spellings | vocabulary.spellings
-
-    def fresh_model(samples: Sequence[Sample]) -> tuple[LoadedModel, Reader]:
-        seed_all(recipe.seed)
-        model = setup.build(config, vocabulary, len(samples))
-        reader = Reader(model.network.to(team.device).feature, cached=True)
-        return model, reader.follow(held_out, samples)
-
-    model, reader = fresh_model(training)
-    # A feature whose weights are about to change has nothing worth caching yet.
-    learns_boxes = recipe.has_feature_phase and not model.feature.learns_from_embeddings
-    first = Reader(model.feature, cached=False) if base or learns_boxes else reader
-    if learns_boxes or model.feature.track != "image":
-        for problem in without_boxes(itertools.chain(*data.splits.values())):
-            warn(problem.message)
-    preflight(model.feature, first, everything, team)
-    if base:
-        check_function(model.config, vocabulary, base, training)
+    model, reader = stages.untrained(training)
+    _check_samples(stages, model, reader.follow(held_out), training, held_out)
     identity = "-".join(fingerprint(part, inputs=True) for part in (training, held_out))
     if team.once(lambda: store.open(identity, finetune.identity(base) if base else None)):
         note(f"{store.path} is already finished.")
         return
-    parameters = sum(p.numel() for p in model.network.parameters() if p.requires_grad)
-    note(
-        f"{recipe.name} on {data.with_protocol(data.name)}: {len(training)} training and "
-        f"{len(held_out)} validation samples, {len(vocabulary)} words, {parameters:,} parameters, "
-        f"{team.size} x {team.device}."
-    )
+    _announce(stages, model, training, held_out, known)
     if base:
-        note(f"The network is that of {base!r}, with {len(vocabulary) - len(known)} new words.")
         team.once(lambda: finetune.inherit_licence(base, store.path))
-        if seen := provenance.seen_groups(base.config, held_out, data):
-            warn(
-                f"{base!r} was {provenance.in_words(seen)}, which this run validates on. That "
-                "favours the starting weights. Choose others with --set validation.groups=[...]."
-            )
-    for name, reason in unavailable_metrics().items():
-        note(f"{name} will be unavailable in evaluation: {reason}")
 
     resumed = store.read_checkpoint()
     position = resumed.position if resumed else Position()
-    for stage, (samples, validator) in stages.items():
-        if stage == "fit" and position.stage == "refit":
-            continue
-        if stage == "refit":
-            model, reader = fresh_model(samples)
-        model.config = model.config.having_seen(
-            provenance.record(data, samples, "trained"),
-            *([provenance.record(data, held_out, "validated")] if validator else []),
+    if position.stage == "fit":
+        stages.train(model, reader, training, store, position, resumed, validator)
+        if refit:
+            team.once(lambda: store.save_best(model, position))
+            position, resumed = Position("refit", chosen=position.chosen, log=position.log), None
+    if refit:
+        model, reader = stages.untrained(everything)
+        stages.train(model, reader, everything, store, position, resumed)
+
+    abstention = team.once(lambda: store.record.abstention)
+    if aim and not abstention:
+        trained = {*map(group_of, training), *known}
+        unseen = [sample for sample in held_out if group_of(sample) not in trained]
+        if _cross_fits(recipe, unseen):
+            epochs = position.chosen
+            abstention = cross_fit(stages, everything, known, epochs, options.folds, aim, store)
+        abstention = abstention or _on_validation(
+            None if refit else model, unseen, aim, store, team
         )
-        if stage != position.stage:
-            position = Position(stage, chosen=position.chosen, log=position.log)
-        start = None
-        if base:
-            finetune.inherit_weights(model.network, base, samples)
-            start = validator(model, reader)[0] if validator else None
-        if resumed:
-            model.network.load_state_dict(resumed.weights)
-        elif not base:
-            seed_all(recipe.seed, stage)
-            model.network.prepare(samples)
-            if not recipe.has_feature_phase:
-                setup.prepare_encoder(model.network, samples, reader)
-        trainer = Trainer(recipe, model, samples, validator, reader, team, store, tuning=bool(base))
-        trainer.run(position, resumed, start)
-        resumed = None
-    acquaint(model, everything, team)
+    if abstention:
+        team.once(lambda: store.save_abstention(abstention))
+        model.config = abstention.applied_to(model.config)
+        note(abstention.in_words())
+    elif aim:
+        doubts = model.config.facts or model.config.min_confidence
+        note(
+            f"Calibration takes {LEAST_SAMPLES} samples of groups that can be left out, so the "
+            f"model {'abstains as its parent does' if doubts else 'is not calibrated'}."
+        )
+    learn_familiarity(model, everything, base, team)
     team.once(lambda: store.finish(model, position))
+
+
+def _stages(
+    recipe: Recipe,
+    data: Data,
+    keep_names: bool,
+    everything: Sequence[Sample],
+    learned: Sequence[Sample],
+    base: LoadedModel | None,
+    team: Team,
+) -> Stages:
+    """Fix the config and the vocabulary. The final weights train on the `learned` samples."""
+    named = replace(data, public=True) if keep_names else data
+    config = setup.configure(recipe, named, everything)
+    words = base.vocabulary.words if base else SPECIAL_WORDS
+    vocabulary = setup.learn_vocabulary(config, learned, words)
+    if base:
+        config = finetune.inherit_terms(config, base)
+        config = finetune.inherit_abstention(config, base, [s for s in learned if s.references])
+        vocabulary.spellings = base.vocabulary.spellings | vocabulary.spellings
+    config = privacy.with_shared_words(config, vocabulary, learned, public=data.public)
+    return Stages(recipe, named, config, vocabulary, base, team)
+
+
+def _check_samples(
+    stages: Stages,
+    model: LoadedModel,
+    reader: Reader,
+    training: list[Sample],
+    held_out: list[Sample],
+) -> None:
+    base = stages.base
+    # A feature whose weights are about to change has nothing worth caching yet.
+    learns_boxes = stages.recipe.has_feature_phase and not model.feature.learns_from_embeddings
+    first = Reader(model.feature, cached=False) if base or learns_boxes else reader
+    if learns_boxes or model.feature.track != "image":
+        for problem in without_boxes(itertools.chain(*stages.data.splits.values())):
+            warn(problem.message)
+    preflight(model.feature, first, training + held_out, stages.team)
+    if base:
+        finetune.check_function(model.config, stages.vocabulary, base, training)
+
+
+def _announce(
+    stages: Stages,
+    model: LoadedModel,
+    training: Sequence[Sample],
+    held_out: Sequence[Sample],
+    known: Collection[str],
+) -> None:
+    recipe, data, base, team = stages.recipe, stages.data, stages.base, stages.team
+    words = len(stages.vocabulary)
+    parameters = sum(p.numel() for p in model.network.parameters() if p.requires_grad)
+    note(
+        f"{recipe.name} on {data.with_protocol(data.name)}: {len(training)} training and "
+        f"{len(held_out)} validation samples, {words} words, {parameters:,} parameters, "
+        f"{team.size} x {team.device}."
+    )
+    if base:
+        note(f"The network is that of {base!r}, with {words - len(base.vocabulary)} new words.")
+    if seen := sorted(set(map(group_of, held_out)).intersection(known)):
+        warn(
+            f"{base!r} was trained on {some(seen)}, which this run validates on. That favours the "
+            "starting weights. Add videos, or choose others with --set validation.groups=[...]."
+        )
+    if not held_out and any(phase.patience and phase.epochs for phase in recipe.phase):
+        warn("`patience` has no effect without validation. Raise validation.share above 0.")
+    for name, reason in unavailable_metrics().items():
+        note(f"{name} will be unavailable in evaluation: {reason}")
+
+
+def _cross_fits(recipe: Recipe, unseen: Sequence[Sample]) -> bool:
+    few = len(unseen) < LEAST_SAMPLES or len(set(map(group_of, unseen))) < ENOUGH_GROUPS
+    return recipe.calibration.method == "folds" or (recipe.calibration.method == "auto" and few)
+
+
+def _on_validation(
+    model: LoadedModel | None, unseen: Sequence[Sample], aim: Aim, store: RunFolder, team: Team
+) -> Abstention | None:
+    """Without a model, take the weights from before the refit, which the folder still holds."""
+    if len(unseen) < LEAST_SAMPLES:
+        return None
+    model = model or LoadedModel(*folder.read(store.path)).to(team.device, "fp32")
+    return calibrate.fit(calibrate.observe(model, unseen, aim.lexicon, team), aim)

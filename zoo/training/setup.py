@@ -1,18 +1,17 @@
 """From a recipe and its samples to an untrained model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import torch
 
 from zoo import registry
-from zoo.data.batches import Reader, passes
+from zoo.data.batches import Reader, assemble, passes
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
-from zoo.interfaces import Features, Model
+from zoo.interfaces import Model
 from zoo.model import network as networks
 from zoo.model.config import About, Config
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
-from zoo.model.network import Network
 from zoo.recipe import FIELDS, Component, Recipe
 from zoo.text import SPECIAL_WORDS, Vocabulary
 
@@ -69,11 +68,5 @@ def build(config: Config, vocabulary: Vocabulary, samples: int) -> LoadedModel:
 
 @torch.no_grad()
 def prepare_encoder(network: Model, samples: Sequence[Sample], reader: Reader) -> None:
-    if not isinstance(network, Network):
-        return
-
-    def features() -> Iterator[Features]:
-        for items in reader.batches(passes(samples, BATCH_SIZE)):
-            yield network.features(items)
-
-    network.eval().encoder.prepare(features())
+    batches = reader.batches(passes(samples, BATCH_SIZE))
+    network.eval().prepare_encoder(assemble(network.feature, b, network.device) for b in batches)

@@ -22,14 +22,18 @@ from zoo.model.loaded import LoadedModel
 from zoo.model.preflight import preflight
 from zoo.recipe import FeaturePhase, Phase, Recipe
 from zoo.store import folder
-from zoo.training.checkpoint import Checkpoint, Position, optimiser_tensors, restore_optimiser
-from zoo.training.choosing import objective_for
-from zoo.training.objectives import Objective
-from zoo.training.optimiser import make_optimiser, rate_factor
-from zoo.training.order import shuffled_batches
+from zoo.training.objectives import Objective, objective_for
+from zoo.training.optimiser import (
+    NAMED,
+    Stepper,
+    make_optimiser,
+    optimiser_tensors,
+    rate_factor,
+    restore_optimiser,
+)
+from zoo.training.run_folder import Checkpoint, Position, RunFolder
+from zoo.training.sampling import shuffled_batches
 from zoo.training.setup import prepare_encoder
-from zoo.training.stepper import NAMED, Stepper
-from zoo.training.store import RunFolder
 from zoo.training.validation import Validator
 
 
@@ -76,7 +80,7 @@ class Trainer:
         """
         if start is not None and not resumed:
             position.best_score = start if math.isfinite(start) else None
-            self._team.once(lambda: self._store.save_start(self._model, position))
+            self._team.once(lambda: self._store.save_best(self._model, position))
         while position.phase < len(self._recipe.phase):
             phase = self._recipe.phase[position.phase]
             own = isinstance(phase, FeaturePhase)
@@ -117,8 +121,8 @@ class Trainer:
         best = resumed.best if resumed else folder.detached(self._network.state_dict())
         if resumed:
             restore_optimiser(optimiser, resumed.optimiser)
-        # A refit follows the same schedule, and stops where validation stopped.
-        last = position.chosen[position.phase] if position.stage == "refit" else phase.epochs
+        # A refit or a fold follows the same schedule, and stops where validation stopped.
+        last = phase.epochs if position.stage == "fit" else position.chosen[position.phase]
         if last == 0:
             return best
         objective = objective_for(phase, self._model, self._samples)

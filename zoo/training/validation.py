@@ -1,4 +1,4 @@
-"""The held-out samples, and the number by which an epoch is judged."""
+"""The number by which an epoch is judged."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,36 +6,20 @@ from typing import Any
 import torch
 
 from zoo.data.batches import Item, Reader, passes
-from zoo.data.sample import Data, Sample
-from zoo.data.splits import Pair, hold_out, hold_out_at_random, part
-from zoo.errors import ZooError, warn
+from zoo.data.sample import Sample
+from zoo.errors import warn
 from zoo.evaluation.evaluate import caption_samples
 from zoo.evaluation.scoring import metric_for, tokenised
 from zoo.model.distributed import Team
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.recipe import FeaturePhase, Validation, XEPhase
 from zoo.text.metric import Unavailable
-from zoo.training.choosing import objective_for
-
-
-def training_and_validation(data: Data, options: Validation) -> Pair:
-    """Use the named groups, or else the data's `val` split, or else a drawn share."""
-    train, val = list(data.split("train")), list(data.splits.get("val", ()))
-    if options.groups:
-        train, val = part(train + val, options.groups)
-    elif options.share == 0:
-        train, val = train + val if options.refit else train, []
-    elif not val:
-        draw = hold_out if options.by == "group" else hold_out_at_random
-        train, val = draw(train, options.share)
-    if not train:
-        raise ZooError("Validation leaves no samples to train on. Hold out fewer.")
-    return train, val
+from zoo.training.objectives import objective_for
 
 
 class Validator:
     def __init__(self, samples: Sequence[Sample], options: Validation, team: Team) -> None:
-        self._samples, self._beam, self._team = samples, options.beam, team
+        self.samples, self._beam, self._team = samples, options.beam, team
         self._references = tokenised([sample.references for sample in samples])
         self.monitor = options.monitor
         if self.monitor != "loss":
@@ -53,7 +37,10 @@ class Validator:
         if self.monitor == "loss":
             return self.by_loss(model, reader, XEPhase(objective="xe", epochs=1))
         search = model.search(beam=self._beam, sample=False)
-        captions = caption_samples(model, self._samples, search, self._team, reader)
+        # Only the guess is scored, and a parent's facts would cost a second search.
+        without_facts = model.config.model_copy(update={"facts": None})
+        model = LoadedModel(without_facts, model.vocabulary, model.network)
+        captions = caption_samples(model, self.samples, search, self._team, reader)
         predictions = tokenised([[caption.guess for caption in captions]])[0]
         scores = self._metric.summarise(self._metric.statistics(predictions, self._references))
         return scores[self.monitor], {f"val_{self.monitor}": scores[self.monitor]}
@@ -69,7 +56,7 @@ class Validator:
         self, model: LoadedModel, reader: Reader, phase: FeaturePhase | XEPhase
     ) -> tuple[float, dict[str, float]]:
         """A caption is judged by its own loss alone, and a feature by its weighted losses."""
-        objective = objective_for(phase, model, self._samples)
+        objective = objective_for(phase, model, self.samples)
 
         def loss_of(items: Sequence[Item]) -> float:
             total, _, named = objective(model.network.eval(), items, 0)
@@ -80,6 +67,6 @@ class Validator:
             batches = reader.batches(passes(samples, BATCH_SIZE))
             return list(map(loss_of, batches))
 
-        total = sum(self._team.map(losses, self._samples))
-        loss = total / sum(map(objective.weight, self._samples))
+        total = sum(self._team.map(losses, self.samples))
+        loss = total / sum(map(objective.weight, self.samples))
         return -loss, {"val_loss": loss}
