@@ -19,8 +19,7 @@ from zoo.model.distributed import Team
 from zoo.recipe import SCSTPhase, Search, XEPhase
 from zoo.text import SPECIAL_WORDS, TextRules, Vocabulary
 from zoo.training.objectives import CrossEntropy, Objective, SelfCritical
-from zoo.training.optimiser import make_optimiser
-from zoo.training.stepper import Stepper
+from zoo.training.optimiser import Stepper, make_optimiser
 
 BATCH, ROUNDS = 5, 5
 Baseline = Literal["greedy", "beam-mean", "sample-mean"]
@@ -30,8 +29,8 @@ BASELINES: dict[Baseline, int] = {"greedy": 1, "sample-mean": 5, "beam-mean": 5}
 class TimedRewards(SelfCritical):
     seconds = 0.0
 
-    def rewards(self, tokens: Tensor, samples: Sequence[Sample]) -> Tensor:
-        began, rewards = time.perf_counter(), super().rewards(tokens, samples)
+    def rewards(self, sentences: Sequence[str], samples: Sequence[Sample]) -> Tensor:
+        began, rewards = time.perf_counter(), super().rewards(sentences, samples)
         self.seconds += time.perf_counter() - began
         return rewards
 
@@ -57,6 +56,7 @@ def run(device: torch.device) -> dict[str, Any]:
     vocabulary = Vocabulary([*SPECIAL_WORDS, *words], TextRules())
     regions = torch.randn(BATCH, workload.REGIONS, workload.CHANNELS, device=device)
     network, precision = workload.network(device), pick_precision("auto", device)
+    network.vocabulary = vocabulary
     stepper, xe = (
         Stepper(network, Team(device), precision),
         XEPhase(objective="xe", epochs=1, lr=1e-6),
@@ -82,13 +82,13 @@ def run(device: torch.device) -> dict[str, Any]:
         for attention in peers.attentions(precision)
     }
     jobs = rivals | {
-        "zoo xe": step(CrossEntropy(xe, vocabulary), samples(BATCH, 1)),
-        "zoo xe, five captions": step(CrossEntropy(xe, vocabulary), corpus[:BATCH]),
+        "zoo xe": step(CrossEntropy(xe, network), samples(BATCH, 1)),
+        "zoo xe, five captions": step(CrossEntropy(xe, network), corpus[:BATCH]),
     }
     critics = {}
     for baseline, count in BASELINES.items():
         phase = SCSTPhase(objective="scst", epochs=1, baseline=baseline, candidates=count)
-        critics[baseline] = TimedRewards(phase, vocabulary, search, corpus)
+        critics[baseline] = TimedRewards(phase, vocabulary.rules, search, corpus)
         jobs[f"zoo scst, {baseline}"] = step(critics[baseline], corpus[:BATCH])
     seconds = interleaved(jobs, ROUNDS)
     return {

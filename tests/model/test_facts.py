@@ -1,6 +1,5 @@
-import json
 import random
-import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -88,36 +87,6 @@ def test_a_fact_is_true_only_if_every_part_that_it_states_is():
     assert calibration_error(reliability(statements)) == pytest.approx((0.9 + 0.3) / 2)
 
 
-def test_any_model_with_a_lexicon_gets_facts_from_calibration(tiny_run, tmp_path, cli):
-    run, scene = shutil.copytree(tiny_run, tmp_path / "run"), tmp_path / "scene.json"
-    samples = small_demo().split("test")
-    scene.write_text(samples[0].graph.model_dump_json(exclude={"image"}))
-    before = zoo.load(run).caption(samples)
-    assert {(c.facts, c.supported == c.text) for c in before} == {((), True)}
-    assert list(json.loads(cli("caption", run, scene, "--json").out)) == [
-        "id",
-        "text",
-        "confidence",
-        "truncated",
-    ]
-    assert "Run `zoo calibrate`" in cli("caption", run, scene, "--min-precision=0.9").err
-
-    assert "Facts are now stated" in cli("calibrate", run, "--data=demo").err
-    model = zoo.load(run)
-    after = model.caption(samples)
-    assert [(c.text, c.confidence) for c in after] == [(c.text, c.confidence) for c in before]
-    assert all(bool(c.facts) == bool(c.supported) == (c.status == "described") for c in after)
-    assert min(f.probability for c in after for f in c.facts) >= model.speaker().threshold
-    strict = model.caption(samples, min_precision=0.999)
-    assert sum(len(c.supported) for c in strict) < sum(len(c.supported) for c in after)
-    assert cli("caption", run, scene).out == after[0].supported + "\n"
-    line = json.loads(cli("caption", run, scene, "--json").out)
-    assert (line["text"], line["facts"][0]["instrument"]) == (
-        after[0].text,
-        after[0].facts[0].instrument,
-    )
-
-
 def test_the_distance_is_mahalanobis_and_other_videos_pass():
     torch.manual_seed(0)
     spreads = torch.linspace(1, 3, 8)
@@ -146,10 +115,20 @@ def test_a_model_trained_on_pixels_refuses_noise(tmp_path, cli):
     assert model(Image.new("RGB", (64, 64))).status == "blank"
     without = cli("caption", tmp_path / "run/phases/1-xe", noise)
     assert "cannot tell unfamiliar pictures" in without.err
-    assert without.out == model(noise).text + "\n"
+    few = {"xe.epochs": 1, "validation.share": 0}
+    little = replace(data, splits={"train": data.split("train")[:4]})
+    tuned = zoo.train(init=model, data=little, out=tmp_path / "tuned", overrides=few)
+    assert tuned(noise).status == "unfamiliar"
 
 
-def test_calibrating_on_training_videos_warns_and_the_card_says_so(tiny_run, tmp_path, cli):
-    run = shutil.copytree(tiny_run, tmp_path / "run")
-    assert "too sure of itself" in cli("calibrate", run, "--data=demo", "--split=train").err
-    assert "Calibrated on its own data" in (run / "README.md").read_text()
+@pytest.mark.parametrize(
+    ("count", "shift", "parents"),
+    [(3, 0, True), (40, 0, True), (3, 9, True), (40, 9, False), (200, 0, False)],
+)
+def test_a_parents_test_stays_until_a_better_one_can_be_made(count, shift, parents):
+    torch.manual_seed(0)
+    parent = familiarity.fit(torch.randn(400, 8), list("abcd") * 100)
+    test, distance = familiarity.best_test(torch.randn(count, 8) + shift, ["a"] * count, parent)
+    assert (distance is parent[1]) == parents
+    assert (distance(torch.randn(200, 8) + shift) <= test.limit).float().mean() > 0.95
+    assert (distance(torch.randn(200, 8) - 30) > test.limit).all()

@@ -180,7 +180,7 @@ def test_paper_recipes_run_on_look_alike_folders(name, daisi, endovis, tmp_path,
         patch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
         patch.setattr("os.fsync", lambda _: None)
         # At these sizes a checkpoint is slower to write than an epoch, and nothing here resumes.
-        patch.setattr("zoo.training.checkpoint.Checkpoint.write", lambda *_: None)
+        patch.setattr("zoo.training.run_folder.Checkpoint.write", lambda *_: None)
         model = zoo.train(recipe, data=data, out=tmp_path / "run", overrides=once)
         assert zoo.evaluate(model, data=data, metrics="bleu", max_length=3).count == 1
     assert [p["objective"] for p in model.config.about.phases] == [

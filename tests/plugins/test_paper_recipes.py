@@ -11,7 +11,7 @@ from zoo import registry
 from zoo.data.batches import Item
 from zoo.interfaces import RELATION, Memory, MemoryShape, Sample
 from zoo.model.network import build
-from zoo.recipe import Component, load_earlier, load_recipe
+from zoo.recipe import Component, load_recipe
 from zoo.text import TextRules, Vocabulary
 from zoo.training.objectives import CrossEntropy
 from zoo_plugins.lstm.decoder import LSTMDecoder
@@ -73,7 +73,8 @@ def test_a_decoders_loss_is_each_samples_mean_over_its_references():
     recipe = tiny_recipe({"decoder": ATTENDING, "feature.labels": LABELS})
     texts = ("a b c d e f g h i j k l", "a", "b c")
     vocabulary = Vocabulary.learn(texts, TextRules())
-    network, objective = build(recipe, vocabulary).eval(), CrossEntropy(recipe.phase[0], vocabulary)
+    network = build(recipe, vocabulary).eval()
+    objective = CrossEntropy(recipe.phase[0], network)
 
     def penalty(*references):
         items = [Item(Sample("", each, graph=zoo.SceneGraph(**SCENE))) for each in references]
@@ -92,8 +93,3 @@ def test_training_lowers_a_decoders_loss_by_its_weight(tmp_path):
         last = (tmp_path / f"{weight}/log.jsonl").read_text().splitlines()[-1]
         found.append(json.loads(last)["loss_attention"])
     assert found[1] < 0.95 * found[0]
-
-
-@pytest.mark.parametrize("name", PAPERS)
-def test_the_recipe_of_a_run_from_the_first_release_is_still_known(name):
-    assert {p.clip for p in load_earlier(name).phase} == {0.5 if name == "xlan-paper" else 1}

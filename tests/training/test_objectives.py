@@ -4,14 +4,14 @@ from torch.nn import functional as F
 
 import zoo
 from support import small_demo, tiny_recipe
-from zoo.data.batches import Item
+from zoo.data.batches import Item, assemble
 from zoo.data.sample import Sample
-from zoo.model.search import for_sentences, roll_out
+from zoo.interfaces.whole import _without_end
+from zoo.model.network import of_tokens, with_own_words
+from zoo.model.search import for_sentences
 from zoo.recipe import SCSTPhase, Search, XEPhase
-from zoo.text import END, PAD, START, TextRules, Vocabulary
-from zoo.training import objectives
-from zoo.training.choosing import _without_end
-from zoo.training.objectives import CrossEntropy, SelfCritical, advantages, policy_loss
+from zoo.text import END, END_WORD, PAD, START, TextRules, Vocabulary
+from zoo.training.objectives import CrossEntropy, SelfCritical, advantages
 from zoo.training.optimiser import rate_factor
 
 CAPTIONS = [
@@ -25,13 +25,11 @@ VOCABULARY = Vocabulary.learn(CAPTIONS, TextRules())
 
 def critic(**options):
     phase = SCSTPhase(objective="scst", epochs=1, **options)
-    return SelfCritical(phase, VOCABULARY, Search(max_length=12), SAMPLES)
+    return SelfCritical(phase, VOCABULARY.rules, Search(max_length=12), SAMPLES)
 
 
 def rewards(objective, *texts):
-    rows = [VOCABULARY.encode(text) for text in texts]
-    tokens = torch.tensor([[row + [PAD] * (12 - len(row)) for row in rows]])
-    return objective.rewards(tokens, SAMPLES[:1])[0]
+    return objective.rewards([f"{text} {END_WORD}" for text in texts], SAMPLES[:1])[0]
 
 
 @pytest.mark.parametrize("reward", ["cider-d", "bleu", "rouge-l"])
@@ -41,8 +39,7 @@ def test_a_sentence_cut_off_after_and_a_earns_less(reward):
 
 
 def test_the_end_counts_as_a_word():
-    ended = torch.tensor([[VOCABULARY.encode(CAPTIONS[0])]])
-    assert critic().rewards(ended[..., :-1], SAMPLES[:1]) < critic().rewards(ended, SAMPLES[:1])
+    assert critic().rewards(CAPTIONS[:1], SAMPLES[:1]) < rewards(critic(), CAPTIONS[0])
 
 
 def test_weighted_rewards_add_up():
@@ -53,7 +50,7 @@ def test_weighted_rewards_add_up():
 
 def test_only_steps_up_to_the_end_get_gradient():
     logits = torch.randn(1, 1, 3, 8, requires_grad=True)
-    policy_loss(logits, torch.tensor([[[5, END, PAD]]]), torch.ones(1, 1), 1).backward()
+    (-of_tokens(logits, torch.tensor([[[5, END, PAD]]]), 1).sum()).backward()
     assert (logits.grad[0, 0].abs().sum(-1) > 0).tolist() == [True, True, False]
     assert logits.grad[0, 0, 0, 5] < 0
 
@@ -67,21 +64,22 @@ def test_baselines(baseline, expected):
     assert not advantages(torch.full((1, 3), 0.1), baseline).any()
 
 
-def test_the_scoring_pass_gives_the_probabilities_of_the_search(tiny_run):
+@pytest.mark.parametrize(("sample", "greedy"), [(True, True), (True, False), (False, False)])
+def test_a_networks_rollouts_are_those_of_the_plain_protocol(tiny_run, sample, greedy):
+    """A cold draw is the greedy sentence, so both ways must write and score the same."""
     network = zoo.load(tiny_run, precision="fp32").network
-    context, state = network.start(network.features([Item(s) for s in small_demo().split("val")]))
-    found = roll_out(network.decoder, context, state, Search(max_length=9), greedy=1, sampled=2)
-    logits, _ = network.decoder(objectives.shifted(found.tokens), context, for_sentences(state, 3))
-    loss = policy_loss(logits, found.tokens, torch.ones_like(found.log_probability), 1)
-    assert loss.item() == pytest.approx(-found.log_probability.sum().item(), rel=1e-4)
+    batch = assemble(network.feature, [Item(s) for s in small_demo().split("val")], network.device)
+    search = Search(beam=2, sample=sample, top_k=1 if sample else None, max_length=21)
+    fast = network.rollouts(batch, search, 2, greedy)
+    plain = zoo.interfaces.Model.rollouts(network, batch, search, 2, greedy)
+    assert fast.sentences == plain.sentences
+    torch.testing.assert_close(fast.log_probability, plain.log_probability)
 
 
 def test_references_of_any_number_and_length_give_the_sum_of_their_losses(tiny_run):
     model, graph = zoo.load(tiny_run, precision="fp32"), small_demo().split("val")[0].graph
     groups = [("a", "a suction is suctioning blood " * 3, "kidney tissue"), ("a forcep",)]
-    objective = CrossEntropy(
-        XEPhase(objective="xe", epochs=1, label_smoothing=0.1), model.vocabulary
-    )
+    objective = CrossEntropy(XEPhase(objective="xe", epochs=1, label_smoothing=0.1), model.network)
     items = [Item(Sample("x", group, graph=graph)) for group in groups]
     context, state = model.network.start(model.network.features(items[:1]))
     expected = 0
@@ -99,9 +97,7 @@ def test_scheduled_sampling_swaps_its_share_of_the_inputs(tiny_run):
     network = zoo.load(tiny_run, precision="fp32").network
     context, state = network.start(network.features([Item(small_demo().split("val")[0])]))
     inputs = F.pad(torch.full((1, 200, 10), PAD), (1, 0), value=START)
-    mixed = objectives.with_own_words(
-        network.decoder, inputs, context, for_sentences(state, 200), 0.3
-    )
+    mixed = with_own_words(network.decoder, inputs, context, for_sentences(state, 200), 0.3)
     assert (mixed[..., 0] == START).all()
     assert (mixed[..., 1:] != PAD).float().mean().item() == pytest.approx(0.3, abs=0.03)
 

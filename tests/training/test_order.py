@@ -4,7 +4,7 @@ import pytest
 
 from support import small_demo, tiny_recipe
 from zoo.data.sample import Sample
-from zoo.training.order import shuffled_batches
+from zoo.training.sampling import shuffled_batches
 
 
 def test_bucketed_batches_hold_each_sample_once_with_less_padding():

@@ -8,8 +8,9 @@ import torch
 
 import zoo
 from support import SIZES, small_demo, tiny_recipe
-from zoo.training import choosing
-from zoo.training.stepper import Stepper
+from zoo.interfaces import Model
+from zoo.model.network import Network
+from zoo.training.optimiser import Stepper
 
 RESNET = {"backbone": "resnet18.a1_in1k", "size": 32}
 GRID, NARROW = {"name": "image-grid", **RESNET, "grid": 2}, {"width": 16}
@@ -69,6 +70,6 @@ def test_every_decoder_weight_gets_a_gradient_in_bf16(changes, tmp_path, monkeyp
 
 
 def test_a_whole_model_gets_its_gradients_in_bf16_scst(tmp_path, monkeypatch):
-    monkeypatch.setattr(choosing, "SelfCritical", choosing.WholeSelfCritical)
+    monkeypatch.setattr(Network, "rollouts", Model.rollouts)
     recipe = tiny_recipe(BF16 | {"xe.epochs": 0})
     assert without_gradient(recipe, tmp_path, monkeypatch, "") == set()

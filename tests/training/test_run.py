@@ -10,8 +10,8 @@ import torch
 
 import zoo
 from support import SCENE, small_demo, tiny_recipe
-from zoo.training import store
-from zoo.training.stepper import Stepper
+from zoo.training.optimiser import Stepper
+from zoo.training.run_folder import RunFolder
 
 REFIT = {"validation.refit": True, "encoder.name": "cida", "encoder.width": 16, "encoder.layers": 1}
 
@@ -158,9 +158,9 @@ def test_another_run_or_other_files_in_out_are_left_alone(tmp_path):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    first = store.RunFolder(tmp_path, tiny_recipe())
-    first.open("data", None)
-    with pytest.raises(zoo.ZooError, match="another process"):
+    first = RunFolder(tmp_path, tiny_recipe())
+    first.claim(resume=False)
+    with pytest.raises(zoo.ZooError, match="another command"):
         train(tmp_path, resume=True)
     first.close()
 
@@ -187,7 +187,7 @@ def test_a_ten_row_csv_trains_both_phases_from_the_command_line(tmp_path, cli):
 
 
 def test_without_validation_rows_whole_videos_are_held_out():
-    from zoo.training.validation import training_and_validation
+    from zoo.training.sampling import training_and_validation
 
     data = replace(small_demo(), splits={"train": small_demo().split("train")})
     training, held_out = training_and_validation(data, tiny_recipe().validation)
@@ -244,14 +244,14 @@ def with_phases(feature, *objectives):
     ids=["a channels-last backbone", "a feature phase"],
 )
 def test_a_resume_while_a_backbone_learns_gives_the_same_weights(tmp_path, monkeypatch, changes):
-    recipe, data, save = tiny_recipe(changes), small_demo(every=40), store.RunFolder.save_epoch
+    recipe, data, save = tiny_recipe(changes), small_demo(every=40), RunFolder.save_epoch
 
     def copy_after_the_first(self, *arguments):
         save(self, *arguments)
         if not (tmp_path / "killed").exists():
             shutil.copytree(self.path, tmp_path / "killed")
 
-    monkeypatch.setattr(store.RunFolder, "save_epoch", copy_after_the_first)
+    monkeypatch.setattr(RunFolder, "save_epoch", copy_after_the_first)
     for name in ("whole", "killed"):
         zoo.train(recipe, data=data, out=tmp_path / name, device="cpu", resume=True)
     for name in ("loss", "val_loss"):
@@ -261,7 +261,7 @@ def test_a_resume_while_a_backbone_learns_gives_the_same_weights(tmp_path, monke
     assert_same_weights(tmp_path / "killed", tmp_path / "whole")
 
 
-def test_a_run_begun_before_its_recipe_changed_goes_on_with_the_earlier_one(tmp_path):
+def test_a_run_begun_before_its_recipe_changed_goes_on_with_its_own(tmp_path):
     quick = ["xe.epochs=1", "scst.epochs=0", "validation.share=0"]
     released = ["xe.balance=0.5", "scst.balance=0.5", "search.length_penalty=1"]
     options = {"data": small_demo(every=32), "out": tmp_path, "device": "cpu"}
@@ -270,3 +270,20 @@ def test_a_run_begun_before_its_recipe_changed_goes_on_with_the_earlier_one(tmp_
     assert model.search().length_penalty == 1
     with pytest.raises(zoo.ZooError, match="holds another run"):
         zoo.train("lstm-nephrectomy", overrides=[*quick, "xe.lr=0.1"], resume=True, **options)
+    with pytest.raises(zoo.ZooError, match="holds another run"):
+        zoo.train("m2t-nephrectomy", overrides=quick, resume=True, **options)
+
+
+def test_an_edited_recipe_file_is_another_run_and_a_killed_export_is_no_obstacle(tmp_path):
+    file, out = tmp_path / "mine.toml", tmp_path / "run"
+    file.write_text('extends = "lstm-nephrectomy"\nxe = { epochs = 1 }\nscst = { epochs = 0 }')
+    options = {"data": small_demo(), "out": out, "device": "cpu", "resume": True}
+    zoo.train(file, **options)
+    theirs = out / ".0123456789ab.partial/.0123456789ab.partial.onnx"
+    theirs.parent.mkdir()
+    theirs.touch()
+    zoo.train(file, **options)
+    assert theirs.exists()
+    file.write_text(file.read_text().replace("epochs = 1", "epochs = 2"))
+    with pytest.raises(zoo.ZooError, match="differs in the recipe's phase"):
+        zoo.train(file, **options)

@@ -20,7 +20,7 @@ from zoo.model.loaded import LoadedModel
 from zoo.recipe import Recipe
 from zoo.training import setup, trainer
 from zoo.training.objectives import CrossEntropy
-from zoo.training.stepper import Stepper
+from zoo.training.optimiser import Stepper
 
 EXACT = {"encoder.dropout": 0, "decoder.dropout": 0, "feature.jitter": 0}
 
@@ -39,7 +39,7 @@ def _step(recipe, data, samples):
     batch = data.split("train")[:samples]
     parts = Reader(model.feature, cached=False).batches(stepper.parts(batch, phase))
     optimiser = torch.optim.SGD(model.network.parameters(), lr=1.0)
-    stepper.step(CrossEntropy(phase, model.vocabulary), optimiser, phase, batch, parts)
+    stepper.step(CrossEntropy(phase, model.network), optimiser, phase, batch, parts)
     return model.network.state_dict()
 
 

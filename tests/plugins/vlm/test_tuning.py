@@ -17,7 +17,7 @@ from zoo import registry
 from zoo.data.graph import parse_graph
 from zoo.interfaces import Answer, Candidate, Data, Model, Reward, Sample
 from zoo.recipe import load_recipe
-from zoo.training.store import RunFolder
+from zoo.training.run_folder import RunFolder
 from zoo_plugins.vlm.tower import Tower
 
 SENTENCES = {"red": "Hook, red.", "blue": "Blue Bag"}
