@@ -122,7 +122,7 @@ class Calibration(Record):
     share: Fraction = 0.2
     """The share of the held-out samples that `min_confidence` abstains on."""
     min_precision: Annotated[float, Field(ge=0.5, lt=1)] | None = None
-    """The share of stated facts that must be true. By default 0.8, or that of `--init`."""
+    """The share of stated facts that must be true. By default 0.8, if that can be reached."""
     lexicon: str | None = None
     """Reads the facts: a name or a TOML file. By default the data's, or that of `--init`."""
 

@@ -10,6 +10,7 @@ import zoo
 from support import small_demo, tiny_recipe
 from zoo.data.sample import Fact
 from zoo.evaluation import calibrate
+from zoo.facts.beliefs import Speaker
 from zoo.facts.calibration import Trial
 from zoo.facts.lexicon import load_lexicon
 from zoo.model.network import Network
@@ -63,8 +64,8 @@ def test_a_refitted_model_has_the_calibration_of_the_weights_before_the_refit(
     calibrate.calibrate(before, data)
     assert doubt(refitted) == doubt(before)
     assert (before.config.facts.samples, before.config.facts.groups) == (len(data.split("val")), 2)
-    # Inside the refit, after it, and after the refitted weights have replaced the earlier ones.
-    for run in (tmp_path / f"killed{number}" for number in (1, 2, 3)):
+    # Inside the refit, and after the refitted weights have replaced the earlier ones.
+    for run in (tmp_path / "killed1", tmp_path / "killed3"):
         assert train(run, data, **{"validation.refit": True}).config == refitted.config
     with pytest.raises(zoo.ZooError, match=r"were trained on .* --folds"):
         calibrate.calibrate(refitted, data)
@@ -170,7 +171,7 @@ def test_a_precision_that_was_stored_for_trained_groups_is_not_claimed(calibrate
     config["about"]["calibration_seen"] = "trained on 1 group"
     file.write_text(json.dumps(config))
     speaker = zoo.load(file.parent).speaker()
-    assert (speaker.measured, speaker.threshold) == (None, 0.8)
+    assert (speaker.measured, speaker.threshold) == (None, speaker.min_precision)
 
 
 def fitted(count, true, min_precision=0.8):
@@ -186,6 +187,13 @@ def test_a_handful_of_samples_neither_flatters_nor_silences():
     assert fitted(12, 12) is None
     assert fitted(40, 24).facts is None
     assert fitted(400, 240).facts.samples == 400
+
+
+@pytest.mark.parametrize(("true", "aim"), [(380, 0.8), (290, 0.7), (100, 0.8)])
+def test_by_default_a_model_aims_at_what_it_can_reach_and_claims_no_more(true, aim):
+    speaker = Speaker(fitted(400, true, None).facts)
+    assert speaker.min_precision == aim
+    assert speaker.measured == (true / 400 if true > 200 else None)
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,7 @@ def test_a_phase_that_only_harms_leaves_the_starting_weights(tiny_run, tmp_path,
 
 def test_keeping_the_last_epoch_warns_of_harm_and_of_a_seen_validation_video(tiny_run, tmp_path):
     overrides = {"xe.lr": 1.0, "xe.epochs": 1, "xe.keep": "last"}
+    overrides["validation.groups"] = [small_demo().split("train")[0].group]
     with pytest.warns(zoo.ZooWarning) as caught:
         zoo.train(data=small_demo(), out=tmp_path, init=tiny_run, overrides=overrides)
     said = " ".join(str(warning.message) for warning in caught)

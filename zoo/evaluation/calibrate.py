@@ -13,7 +13,7 @@ from zoo.data.sample import Data, Fact, Sample
 from zoo.data.splits import group_of
 from zoo.errors import ZooError, warn
 from zoo.facts.beliefs import Speaker, calibrated, check_precision, speaks
-from zoo.facts.calibration import Trial, fit_facts
+from zoo.facts.calibration import Trial, fit_facts, within_reach
 from zoo.facts.lexicon import Lexicon, implied, load_lexicon
 from zoo.facts.records import FactCalibration
 from zoo.importers.datasets import load_data
@@ -71,7 +71,11 @@ class Abstention(Record):
         said = f"Facts are now stated from probability {speaker.threshold:g}"
         where = f"{self.count} held-out samples"
         if speaker.measured is not None:
-            return f"{said}. On {where}, {speaker.measured:.0%} of those were true."
+            point = next(point for point in points if point.threshold == speaker.threshold)
+            return (
+                f"{said}, for a precision of {speaker.min_precision:g}. On {where}, "
+                f"{point.precision:.0%} of those were true, and {point.verbs:.0%} had a verb."
+            )
         if not points:
             return (
                 f"{said}, but on {where} hardly any was even as likely as not, so the model will "
@@ -96,7 +100,8 @@ class Aim:
 
     share: float
     lexicon: Lexicon | None
-    min_precision: float
+    min_precision: float | None
+    """None for `MIN_PRECISION`, or the most below it that leaves the model something to say."""
 
 
 def threshold_for(confidences: Sequence[float], share: float = SHARE) -> float:
@@ -132,10 +137,10 @@ def aim_for(
         words = None
     elif min_precision is not None and not words:
         raise ZooError("A minimum precision is about facts, which need a lexicon. Give one.")
-    if min_precision is None:
-        facts = model.config.facts if model else None
-        min_precision = facts.min_precision if facts else MIN_PRECISION
-    check_precision(min_precision)
+    if min_precision is not None:
+        check_precision(min_precision)
+    elif model and model.config.facts and model.config.facts.min_precision > MIN_PRECISION:
+        min_precision = model.config.facts.min_precision
     return Aim(share, words, min_precision)
 
 
@@ -190,9 +195,10 @@ def _fit_facts(outcomes: Sequence[Outcome], aim: Aim) -> FactCalibration | None:
         return None
     trials = [trial for outcome in outcomes for trial in outcome.trials]
     groups = len({outcome.group for outcome in outcomes})
-    facts = fit_facts(
-        trials, aim.lexicon, outcomes[0].source, aim.min_precision, len(outcomes), groups
-    )
+    source, wanted = outcomes[0].source, aim.min_precision or MIN_PRECISION
+    facts = fit_facts(trials, aim.lexicon, source, wanted, len(outcomes), groups)
+    if aim.min_precision is None and (reached := within_reach(facts)) < wanted:
+        facts = fit_facts(trials, aim.lexicon, source, reached, len(outcomes), groups)
     speaker = Speaker(facts)
     speaks_ever = any(speaker.facts(calibrated(trial.beliefs, facts.curves)) for trial in trials)
     return facts if speaks_ever or len(outcomes) >= LEAST_TO_SILENCE else None

@@ -17,6 +17,8 @@ from zoo.facts.records import Bin, Curve, FactCalibration, OperatingPoint
 THRESHOLDS = tuple(step / 40 for step in range(20, 40))
 LEAST_STATED = 10
 """A precision from fewer facts than this is not recorded."""
+LEAST_NAMED = 1 / 3
+"""A model that names a smaller share of the instruments is all but mute."""
 REMOTE = -3.0
 """Log-odds below this are left out of a fit. They are most facts, and none is ever stated."""
 
@@ -128,3 +130,16 @@ def fit_facts(
     )
     bins = reliability(statements(Speaker(found).threshold))
     return found.model_copy(update={"reliability": bins})
+
+
+def within_reach(facts: FactCalibration) -> float:
+    """Return the highest precision, up to the wanted one, at which the model still speaks.
+
+    If there is none, the wanted one stands.
+    """
+    named = {point.threshold: point.instruments for point in facts.points}
+    for twentieths in range(round(20 * facts.min_precision), 9, -1):
+        speaker = Speaker(facts, twentieths / 20)
+        if speaker.measured is not None and named[speaker.threshold] >= LEAST_NAMED:
+            return twentieths / 20
+    return facts.min_precision
