@@ -16,8 +16,8 @@ from training.two_processes import DETECTOR, PHASES
 from zoo.evaluation import floors
 from zoo.model import devices
 from zoo.report.attention import attend
-from zoo_plugins.features.floors import BACKBONE
 from zoo.training.run_folder import RunFolder
+from zoo_plugins.features.floors import BACKBONE
 
 DEVICE = stand_in.NAME
 SHORT = {"text.max_words": 3, "xe.epochs": 1}

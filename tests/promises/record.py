@@ -26,11 +26,11 @@ import usage
 from hatchling.build import build_wheel
 from PIL import Image
 from zoo.importing.sources import load_data
+from zoo.training.store import RunFolder
 
 import zoo
 import zoo.cli
 from zoo import registry
-from zoo.training.store import RunFolder
 
 HERE = Path(__file__).resolve().parent
 KILLED_AFTER = 37

@@ -10,6 +10,7 @@ import torch
 
 import zoo
 from support import SCENE, small_demo, tiny_recipe
+from zoo.importers.datasets import load_data
 from zoo.training.optimiser import Stepper
 from zoo.training.run_folder import RunFolder
 
@@ -287,3 +288,32 @@ def test_an_edited_recipe_file_is_another_run_and_a_killed_export_is_no_obstacle
     file.write_text(file.read_text().replace("epochs = 1", "epochs = 2"))
     with pytest.raises(zoo.ZooError, match="differs in the recipe's phase"):
         zoo.train(file, **options)
+
+
+def test_a_run_that_split_its_folders_by_frame_resumes_with_that_split(tmp_path):
+    rows, out = ["id,caption,graph"], tmp_path / "run"
+    for i, sample in enumerate(small_demo().split("train")):
+        file = tmp_path / f"case{i % 4}/{i}.json"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(sample.graph.model_dump_json(exclude={"image"}))
+        rows.append(f"{i},{sample.references[0]},case{i % 4}/{i}.json")
+    (manifest := tmp_path / "frames.csv").write_text("\n".join(rows))
+    recipe = tiny_recipe({"xe.epochs": 1, "scst.epochs": 0})
+    zoo.train(recipe, data=load_data(manifest, "boxes").former, out=out)
+    with pytest.raises(zoo.ZooError, match="differs in the data"):
+        zoo.train(recipe, data=manifest, out=out, resume=True)
+    run = json.loads((out / "run.json").read_text())
+    (out / "run.json").write_text(json.dumps(run | {"format_version": 1}))
+    zoo.train(recipe, data=manifest, out=out, resume=True)
+
+
+def test_a_users_own_accelerator_is_left_alone(tiny_run):
+    from accelerate import Accelerator
+    from accelerate.state import AcceleratorState
+
+    try:
+        theirs = Accelerator(mixed_precision="bf16", cpu=True)
+        assert zoo.evaluate(tiny_run, data=small_demo(), metrics="bleu")["bleu_4"] > 0.5
+        assert theirs.mixed_precision == "bf16"
+    finally:
+        AcceleratorState._reset_state(reset_partial_state=True)

@@ -88,16 +88,19 @@ def _run(
     team: Team,
     base: LoadedModel | None,
 ) -> None:
+    begun, options = team.once(lambda: read_run(store.path)), recipe.calibration
+    first_format = begun is not None and begun.format_version == 1
+    if first_format and data.former:
+        # It was split by frame, so no held-out sample is of a video that it never saw.
+        data, options = data.former, options.model_copy(update={"method": "none"})
     captioned = [*data.split("train"), *data.splits.get("val", ())]
     known = calibrate.trained_groups(base.config, captioned, data) if base else ()
-    begun = team.once(lambda: read_run(store.path))
-    passed_over = () if begun and begun.format_version == 1 else known
+    passed_over = () if first_format else known
     training, held_out = training_and_validation(data, recipe.validation, passed_over)
     captioned = training + held_out
     if recipe.has_feature_phase:
         training += data.splits.get("boxes", ())
     everything, refit = training + held_out, bool(recipe.validation.refit and held_out)
-    options = recipe.calibration
     aim = None
     if options.method != "none":
         aim = calibrate.aim_for(
