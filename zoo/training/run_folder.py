@@ -25,7 +25,7 @@ from zoo.version import __version__
 FORMAT_VERSION = 1
 """Of the checkpoint and the log."""
 RUN_VERSION = 2
-"""A run of version 1 split its data as `Data.former`, and drew validation groups blind to `--init`."""
+"""A run of version 1 split its data as `Data.former`, and drew its groups blind to `--init`."""
 RUN, LOG, CHECKPOINT, FOLDS = "run.json", "log.jsonl", "checkpoint.safetensors", "folds"
 
 
