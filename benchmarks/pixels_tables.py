@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from pixels_measures import EVERY, WAYS
 from zoo.facts.records import Finding
 
 Results = Mapping[str, Any]
+WAYS = ("Video", "Live stream", "Single frames")
+EVERY = 6
 NOT_RUN = "not run"
 STATED = ["Facts", "True", "Instruments named", "With a verb", "With a target", "Calibration error"]
 
@@ -46,11 +47,6 @@ def _sentences(results: Results) -> Finding:
         f"sgt-cholecystectomy, {way.lower()}": {v: f[way]["counts"] for v, f in folds.items()}
         for way in WAYS
     }
-    for step, name in (
-        ("no-anatomy", "The same on video, without anatomy"),
-        ("resnet", "sgt-cholecystectomy-resnet"),
-    ):
-        systems |= {name: results[step]} if results[step] else {}
     for name in next(iter(results["floors"].values()), ()):
         systems[f"Floor: {name.lower()}"] = {
             v: found[name] for v, found in results["floors"].items()
@@ -111,17 +107,13 @@ def findings(results: Results) -> Iterator[Finding]:
         header = ["Alteration", "Frames", "Facts change", "Instruments change"]
         note = f"Every {EVERY}th left-out frame, captioned on its own before and after."
         yield _table("Other cameras", note, header, _summed(found))
-    if found := results.get("anatomy"):
-        note = "On the ten validation videos of Endoscapes, which no model trained on."
-        yield _table("Anatomy", note, ["Region", "IoU"], found.items())
 
 
 def page(tables: Iterable[Finding]) -> str:
     parts = [
         "# Pixel models on CholecT50",
         "Written by `benchmarks/pixels.py`, from one seed. The captions are templated from the "
-        "labels of CholecT50 (Nwoye et al. 2022). See "
-        "[the method](../../docs/facts.md#how-it-was-measured).",
+        "labels of CholecT50 (Nwoye et al. 2022).",
     ]
     for table in tables:
         lines = [table.header, ["---"] * len(table.header), *table.rows]
