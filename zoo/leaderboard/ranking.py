@@ -152,7 +152,7 @@ class Ranking:
             "signature": f"{source}{seen_signature(row.seen)}{decoding}|{seeds[0].signature}",
             "cases": self._cases.worst(row.predictions[0], each),
         }
-        return Row(**dict(row) | found)
+        return Row.model_validate(dict(row) | found)
 
     def _with_interval(self, pair: Comparison) -> Comparison:
         first, second = (self._left_out[name].get(self._key) for name in (pair.first, pair.second))

@@ -10,7 +10,7 @@ function sortBy(heading) {
   heading.setAttribute("aria-sort", sign < 0 ? "descending" : "ascending");
   const order = numeric
     ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
-    : (a, b) => sign * text(a).localeCompare(text(b));
+    : (a, b) => sign * text(a).localeCompare(text(b), "en", { numeric: true });
   body.append(...[...body.rows].sort(order));
   if (heading.closest(".ranking")) {
     const way = numeric ? (sign < 0 ? "highest first" : "lowest first") : (sign < 0 ? "Z to A" : "A to Z");
