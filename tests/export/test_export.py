@@ -164,8 +164,8 @@ def test_our_own_files_import_nothing_that_an_export_lacks(feature):
 @pytest.mark.parametrize("calibrated", [True, False])
 def test_an_export_never_names_an_instrument_that_its_graph_lacks(in_torch, tmp_path, calibrated):
     model = zoo.load("sgt-nephrectomy")
-    if not calibrated:
-        model.config = model.config.model_copy(update={"facts": None})
+    facts = (model.config.facts or FACTS) if calibrated else None
+    model.config = model.config.model_copy(update={"facts": facts})
     labels = sorted(model.feature.instrument_labels())
     held = [chosen for n in range(3) for chosen in itertools.permutations(labels, n)]
     boxes = [[300, 340, 900, 940], [10, 420, 520, 640], [700, 100, 1270, 500]]
@@ -190,6 +190,13 @@ def test_the_inputs_given_before_an_error_are_answered(exported):
     assert next(results).guess == zoo.load(exported / "model").caption(SCENE).guess
     with pytest.raises(OSError, match="unplugged"):
         next(results)
+
+
+def test_an_empty_folder_is_filled_in_place_as_a_mount_point_must_be(in_torch, tmp_path):
+    before = tmp_path.stat().st_ino
+    untrained(GRAPH).export(tmp_path)
+    assert (tmp_path / "run.py").is_file()
+    assert tmp_path.stat().st_ino == before
 
 
 def test_an_export_that_disagrees_is_not_kept(in_torch, tmp_path, monkeypatch):
