@@ -44,4 +44,4 @@ def stored(tmp_path, monkeypatch):
 def serve(stored):
     """Start a server for this test, and return its address."""
     with ExitStack() as stack:
-        yield lambda *arguments, **options: stack.enter_context(serving(*arguments, **options))
+        yield lambda *given, port=0: stack.enter_context(serving(*given, port=port))

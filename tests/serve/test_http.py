@@ -1,8 +1,10 @@
 """`zoo serve` as a program meets it."""
 
+import base64
 import html
 import io
 import json
+import re
 import shutil
 import socket
 import sys
@@ -18,6 +20,7 @@ from PIL import Image
 from report.scripted import frames
 from support import SCENE
 from zoo import ZooError
+from zoo.report.formats import FORMATS
 from zoo.serve import jobs, server, uploads
 from zoo.serve.answers import Models
 
@@ -35,7 +38,7 @@ def run(address, *paths, **form):
 
 @pytest.fixture(scope="module")
 def address(models):
-    with server.serving(models) as address:
+    with server.serving(models, port=0) as address:
         yield address
 
 
@@ -81,6 +84,16 @@ def test_doubts_and_omissions_are_on_the_page(address, graphs, clip, tmp_path):
     (cut := tmp_path / "cut.mp4").write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
     assert "is cut short" in run(address, cut).text.partition("<iframe")[0]
     assert "Drop one image" in run(address).text
+
+
+def test_only_the_file_marked_so_holds_a_reports_pictures_or_name(address, clip):
+    sent = {"files": ("P0412_Doe.mp4", clip.read_bytes())}
+    page = ask("POST", f"{address}run", files=sent).text
+    links = re.findall(r'download="(.+?)" href="data:.+?,(.+?)"', page)
+    files = {name: base64.b64decode(content).decode() for name, content in links}
+    private = {name for name, text in files.items() if "Doe" in text or "data:image/jpeg" in text}
+    assert private == {"report-with-pictures.html"} == files.keys() - FORMATS.keys()
+    assert "data:image/jpeg" in files["report-with-pictures.html"]
 
 
 def test_advice_for_a_terminal_is_left_out():
@@ -153,7 +166,7 @@ def test_uploads_go_when_the_page_stops_or_at_the_start_after_a_kill(serve, stor
     left = Path(tempfile.gettempdir(), "zoo-serve-killed")
     uploads.store([("left.mp4", io.BytesIO(b"x"))], left / "job")
     (left / "lock").touch()
-    with server.serving(models) as address:
+    with server.serving(models, port=0) as address:
         ask("POST", f"{address}answers", files=GRAPH)
         assert serve(models) != address
         assert stored() == ["scene.json"]
@@ -210,11 +223,13 @@ def test_off_loopback_every_address_needs_the_token_and_a_known_host(serve, stor
         assert browser.get(address + answers).status_code == 200
 
 
-def test_a_port_or_a_host_that_cannot_be_had_is_named(serve, models):
+def test_a_port_or_a_host_that_cannot_be_had_is_named(serve, models, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
         with pytest.raises(ZooError, match=f"port {port}: it is taken"):
             serve(models, port=port)
+        monkeypatch.setattr(server, "PORTS", [port, 0])
+        assert ask("GET", serve(models, port=None)).status_code == 200
     with pytest.raises(ZooError, match=r"Could not listen on 192\.0\.2\.1"):
         serve(models, "192.0.2.1")
 

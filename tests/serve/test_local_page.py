@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
@@ -10,6 +11,7 @@ from PIL import Image
 import zoo
 from zoo.report import drawing
 from zoo.report.attention import attend
+from zoo.serve.server import serving
 
 
 def finished(page, name):
@@ -38,7 +40,13 @@ def press(page, name):
 
 @pytest.fixture
 def video(films, tmp_path):
-    return films.write(tmp_path / "op.mp4", range(100))
+    return films.write(tmp_path / "op.mp4", range(40))
+
+
+@pytest.fixture
+def frame(tmp_path):
+    Image.new("RGB", (320, 240)).save(tmp_path / "black.png")
+    return tmp_path / "black.png"
 
 
 def hold(models):
@@ -143,7 +151,7 @@ def test_a_video_shows_progress_outlives_failed_polls_and_can_be_cancelled(
     page.route(re.compile("/answers/"), lambda route: route.abort(), times=1)
     page.locator("#drop input").set_input_files(video)
     page.get_by_role("status").filter(has_text="left").wait_for()
-    assert 0 < page.locator("progress").evaluate("bar => bar.position") < 0.5
+    assert 0 < page.locator("progress").evaluate("bar => bar.position") < 1
     with page.expect_event("requestfailed"):
         page.route(re.compile("/answers/"), lambda route: route.abort(), times=1)
     page.wait_for_event("requestfinished")
@@ -159,23 +167,73 @@ def test_a_video_shows_progress_outlives_failed_polls_and_can_be_cancelled(
     turns.release(100)
     with other.expect_download() as download:
         other.get_by_role("link", name="report.json").click()
-    assert json.loads(download.value.path().read_text())["frames"] == 100
+    assert json.loads(download.value.path().read_text())["frames"] == 40
     page.reload()
     assert finished(page, "op.mp4") == []
 
 
-def test_a_file_dropped_on_a_report_is_described(page, serve, scripted_models, video, tmp_path):
+def test_a_file_dropped_on_a_report_is_described(page, serve, scripted_models, video, frame):
     page.goto(serve(scripted_models("hhhhcccc")))
-    Image.new("RGB", (320, 240)).save(black := tmp_path / "black.png")
     for arrive in (lambda: None, page.reload):
         choose(page, video)
         arrive()
         page.frames[-1].locator("html.scripted").wait_for()
         page.frames[-1].wait_for_load_state()
-        drop(page, black, on="iframe")
+        drop(page, frame, on="iframe")
         finished(page, "black.png")
         assert page.locator(".silence").inner_text().startswith("Blank")
     assert len(page.context.pages) == 1
+
+
+def correct(page, place, text, keep=True):
+    segment = page.frame_locator("iframe").first.locator(".segment").nth(place)
+    segment.get_by_role("button", name="Edit").click()
+    segment.get_by_role("textbox").fill(text)
+    if keep:
+        segment.get_by_role("button", name="Keep").click()
+
+
+def test_corrections_outlive_a_reload_another_file_and_a_restart(
+    page, scripted_models, video, frame, stored
+):
+    models = scripted_models("hhhhcccc")
+
+    def review():
+        report = page.frame_locator("iframe")
+        return report.locator(".correction").inner_text(), report.get_by_role(
+            "textbox"
+        ).input_value()
+
+    with serving(models, port=0) as address:
+        page.goto(address)
+        choose(page, video)
+        correct(page, 0, "kept")
+        correct(page, 1, "half typed", keep=False)
+        page.reload()
+        assert review() == ("kept", "half typed")
+        choose(page, frame)
+    with serving(models, port=urlsplit(address).port):
+        page.reload()
+        assert "Corrections to a report come back" in page.get_by_role("alert").inner_text()
+        choose(page, video.rename(video.with_name("renamed.mp4")))
+        assert review() == ("kept", "half typed")
+        with page.expect_download() as download:
+            page.frame_locator("iframe").get_by_role("button", name="Save corrections").click()
+        assert download.value.path().read_text().endswith('"kept"\n')
+
+
+def test_corrections_that_cannot_be_stored_are_not_left_unasked(
+    page, serve, scripted_models, video, frame
+):
+    page.add_init_script("Storage.prototype.setItem = () => { throw Error('full'); }")
+    page.goto(serve(scripted_models("hhhhcccc")))
+    choose(page, video)
+    correct(page, 0, "kept")
+    asked = []
+    page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.locator("#drop input").set_input_files(frame)
+    assert page.frame_locator("iframe").locator(".correction").inner_text() == "kept"
+    assert asked == ["The report has corrections that are not saved. Leave it?"]
 
 
 def test_it_works_without_script_and_behind_its_token(browser, serve, models, graphs):

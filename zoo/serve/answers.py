@@ -1,8 +1,7 @@
 """The models that the local page offers, and what one of them says of an upload."""
 
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo import registry
@@ -13,7 +12,7 @@ from zoo.facts.beliefs import check_precision
 from zoo.interfaces.whole import NoAttention
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
-from zoo.report import drawing
+from zoo.report import drawing, formats
 from zoo.report.attention import attention_of
 from zoo.report.pictures import as_jpeg, thumbnail
 from zoo.report.report import caveats_of, instruments_of, make_report
@@ -40,9 +39,9 @@ class FrameAnswer:
 
 @dataclass(frozen=True)
 class VideoAnswer:
-    page: bytes
+    page: str
     """The report's page, with its pictures in it."""
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, str]
     """The report's files, which hold no picture and no name."""
 
 
@@ -114,9 +113,9 @@ class Models:
 
     def report(self, name: str, video: Path, progress: Progress) -> VideoAnswer:
         model = self.get(name)
-        with tempfile.TemporaryDirectory(dir=video.parent) as out:
-            make_report(
-                model, video, out, min_precision=self._precision_for(model), progress=progress
-            )
-            files = {file.name: file.read_bytes() for file in Path(out).glob("report.*")}
-        return VideoAnswer(files["report.html"], files)
+        wanted = self._precision_for(model)
+        report = make_report(model, video, min_precision=wanted, progress=progress)
+        return VideoAnswer(
+            "".join(formats.page(report, embedded=True)),
+            {file: "".join(write(report)) for file, write in formats.FORMATS.items()},
+        )

@@ -93,4 +93,4 @@ def find_examples(models: Models) -> dict[Example, list[str]]:
             warn(f"{name} has no example to offer. {error}")
         if len(found) == MOST:
             break
-    return found
+    return dict(sorted(found.items(), key=lambda each: each[0].remote is not None))

@@ -58,7 +58,10 @@ function show(page) {
   } else {
     one("#state").replaceWith(state);
   }
-  one("#answers").append(...all(".zoo-answer", page).slice(one("#answers").childElementCount));
+  const had = one("#answers").childElementCount;
+  one("#answers").append(...all(".zoo-answer", page).slice(had));
+  // A report's own buttons are at its foot.
+  if (!had) one("iframe")?.scrollIntoView({ block: "nearest" });
   one("#rest").replaceWith(one("#rest", page));
   showWord();
   poll();
@@ -131,13 +134,13 @@ function takeDrops(page) {
     page.addEventListener(type, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       document.body.classList.toggle("dragging", type === "dragover");
-      if (event.defaultPrevented) return;
       event.preventDefault();
+      event.stopPropagation();
       if (type !== "drop") return;
       const folder = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).find((entry) => entry?.isDirectory);
       if (folder) remark(`${folder.name} is a folder. Drop one file from it. For a folder of frames, use the command zoo report.`);
       else describe([...event.dataTransfer.files]);
-    });
+    }, true);
   }
 }
 
@@ -154,7 +157,7 @@ one("#answers").onchange = ({ target }) => {
 };
 picker.onchange = () => picker.files.length && describe([...picker.files]);
 takeDrops(document);
-// A report is a document of its own, which would open a dropped file in a new tab.
+// A report is a document of its own, and a file dropped on it is meant for this page too.
 one("#answers").addEventListener("load", ({ target }) => target.contentDocument && takeDrops(target.contentDocument), true);
 for (const frame of all("iframe")) takeDrops(frame.contentDocument);
 poll();
