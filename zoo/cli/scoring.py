@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -66,26 +66,41 @@ def evaluate(
     precision: shared.Precision = "auto",
     as_json: shared.AsJson = False,
     prompt: shared.Prompt = None,
+    report: Annotated[
+        bool, typer.Option("--report", help="Score what a report would state at each frame's time.")
+    ] = False,
+    window: Annotated[
+        float | None, typer.Option(help="With --report, the seconds to smooth over. Default: 7.")
+    ] = None,
 ) -> None:
     """Caption a split and score it."""
+    if report and (metrics or floors or record or tokeniser != "zoo"):
+        raise zoo.ZooError(
+            "--report scores facts alone. Leave out --metrics, --tokeniser, --floors and --record."
+        )
+    if window is not None and not report:
+        raise zoo.ZooError("--window smooths a report. Add --report.")
+    common: dict[str, Any] = {"data": data, "split": split, "lexicon": lexicon, "beam": beam}
+    common |= {"keep_names": keep_names, "batch_size": batch_size, "length_penalty": length_penalty}
     wanted = predictions if is_first_process() else None
     with outputs.file(wanted, "predictions") if wanted else nullcontext() as staged:
-        scores = zoo.evaluate(
-            model if prompt is None else zoo.load(model, device=device, prompt=prompt),
-            data=data,
-            split=split,
-            metrics=metrics,
-            tokeniser=tokeniser,
-            lexicon=lexicon,
-            floors=floors,
-            record=record,
-            keep_names=keep_names,
-            batch_size=batch_size,
-            device=device,
-            precision=precision,
-            beam=beam,
-            length_penalty=length_penalty,
-        )
+        if report:
+            from zoo.report.quality import evaluate_report
+
+            own: dict[str, Any] = {} if prompt is None else {"prompt": prompt}
+            loaded = zoo.load(model, device=device, precision=precision, **own)
+            scores = evaluate_report(loaded, window=window, **common)
+        else:
+            scores = zoo.evaluate(
+                model if prompt is None else zoo.load(model, device=device, prompt=prompt),
+                metrics=metrics,
+                tokeniser=tokeniser,
+                floors=floors,
+                record=record,
+                device=device,
+                precision=precision,
+                **common,
+            )
         if staged:
             write_json(staged, scores.predictions)
     if is_first_process():
