@@ -1,12 +1,13 @@
 """report.html in a browser."""
 
+import io
 import shutil
-import subprocess
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from pypdf import PdfReader
 
 from report.scripted import AWKWARD, BOX, frames, scripted
 from zoo.report.wording import NOTICE
@@ -152,14 +153,10 @@ def channels(text):
 
 
 def test_every_printed_sheet_has_the_notice(page, hour):
-    if not shutil.which("pdftotext"):
-        pytest.skip("needs pdftotext on the PATH")
     page.goto(hour)
     page.locator(".chapter summary").first.click()
-    for name in ("hook", "clipper", None):
-        command = ["pdftotext", "-", "-"]
-        read = subprocess.run(command, input=page.pdf(), capture_output=True, check=True)
-        sheets = read.stdout.decode().split("\f")[:-1]
+    for name in ("clipper", None):
+        sheets = [sheet.extract_text() for sheet in PdfReader(io.BytesIO(page.pdf())).pages]
         assert len(sheets) > 1
         assert all(NOTICE in sheet for sheet in sheets)
         if name:

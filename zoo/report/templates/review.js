@@ -4,7 +4,7 @@
 const VERSION = 1, STORE = `zoo-review-${VERSION} ${document.body.dataset.review}`;
 const { group } = document.body.dataset, every = Number(document.body.dataset.every);
 const bar = one("#corrections"), byFile = segments.some(({ dataset }) => dataset.files);
-let review = { rows: [], drafts: {}, unsaved: false }, stored = true;
+let review = { rows: [], drafts: {}, unsaved: false }, stored = true, changed = false;
 
 const spanOf = ({ dataset }) => ({ start: Number(dataset.start), end: Number(dataset.end) });
 const filesOf = ({ dataset }) => JSON.parse(dataset.files ?? "[]");
@@ -26,6 +26,7 @@ function load() {
 function change(edit) {
   load();
   edit();
+  changed = true;
   try {
     localStorage.setItem(STORE, JSON.stringify(review));
     stored = true;
@@ -192,8 +193,9 @@ addEventListener("storage", () => {
   load();
   showReview();
 });
+// A private window forgets what is stored, and a page cannot tell that it is in one.
 addEventListener("beforeunload", (event) => {
-  if (!stored && (review.unsaved || Object.keys(review.drafts).length)) event.preventDefault();
+  if (changed && (review.unsaved || Object.keys(review.drafts).length)) event.preventDefault();
 });
 
 load();

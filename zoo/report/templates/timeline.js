@@ -145,5 +145,6 @@ one("#zoom-in").onclick = () => zoomTo(zoom * 2);
 one("#zoom-out").onclick = () => zoomTo(zoom / 2);
 one("#zoom-whole").onclick = () => zoomTo(1);
 new ResizeObserver(() => drawAxis()).observe(scroller);
+one("#each-sheet").hidden = "CSSMarginRule" in window;
 addEventListener("beforeprint", () => drawAxis(540));
 addEventListener("afterprint", () => drawAxis());
