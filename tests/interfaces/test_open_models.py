@@ -49,7 +49,7 @@ def test_evaluation_streams_and_reports_see_the_same_neighbours(moving, clips, b
     streamed = list(moving.stream([s.image for s in samples], fps=1, batch_size=batch_size))
     assert Motion.embeddings == FRAMES
     assert {caption.text for caption in streamed} == {LEFT}
-    report = moving.report(clip_folder(clips, 1), window=0, batch_size=batch_size)
+    report = moving.report(clip_folder(clips, 1), fps=1, window=0, batch_size=batch_size)
     assert Motion.embeddings == 2 * FRAMES
     assert [segment.text for segment in report.segments] == [LEFT]
     mean = sum(caption.confidence for caption in streamed) / FRAMES
@@ -81,9 +81,9 @@ def test_a_whole_model_learns_by_cross_entropy_and_then_by_reward(clips, tmp_pat
     after_xe = zoo.load(tmp_path / "phases/1-xe")
     assert model.network.sharpness > after_xe.network.sharpness > 0
     assert share_right(model, clips) == 1
-    assert [s.text for s in model.report(clip_folder(clips, 0), min_confidence=0).segments] == [
-        RIGHT
-    ]
+    assert [
+        s.text for s in model.report(clip_folder(clips, 0), fps=1, min_confidence=0).segments
+    ] == [RIGHT]
     frame = clips.split("test")[0].image
     assert {caption.text for caption in model.candidates(frame, n=5)} == {LEFT, RIGHT}
     assert torch.tensor(model.score(frame, [LEFT, RIGHT])).exp().sum() == pytest.approx(1)
@@ -92,7 +92,9 @@ def test_a_whole_model_learns_by_cross_entropy_and_then_by_reward(clips, tmp_pat
 def test_a_model_without_weights_loads_by_its_name(clips, tmp_path):
     model = zoo.load("stubborn")
     assert share_right(model, clips) == 0.5
-    assert [segment.text for segment in model.report(clip_folder(clips, 0)).segments] == [LEFT]
+    assert [segment.text for segment in model.report(clip_folder(clips, 0), fps=1).segments] == [
+        LEFT
+    ]
     model.save(tmp_path / "copy")
     assert zoo.load(tmp_path / "copy")(clips.split("test")[0].image).text == LEFT
     with pytest.raises(zoo.ZooError, match="neither be trained nor score"):
@@ -123,7 +125,7 @@ def test_named_losses_are_weighted_and_logged(clips, tmp_path):
     assert last["loss_length"] < first["loss_length"] / 2
     assert last["loss_place"] == pytest.approx(first["loss_place"])
     assert share_right(model, clips) < 1
-    assert model.report(clip_folder(clips, 0)).frames == FRAMES
+    assert model.report(clip_folder(clips, 0), fps=1).frames == FRAMES
 
 
 def test_a_mistyped_loss_is_named(clips, tmp_path):

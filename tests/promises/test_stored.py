@@ -9,6 +9,7 @@ import timm
 
 import zoo
 from promises import surface, usage
+from zoo.report.report import read_report
 
 pytestmark = pytest.mark.usefixtures("stored")
 second = pytest.mark.parametrize("commit", ["f9ad90d"])
@@ -121,14 +122,20 @@ def test_the_feature_cache_is_hit(model, stored, monkeypatch):
     assert snapshot("cache") == before
 
 
-def test_a_report_is_written_over_with_the_same_segments(cli):
-    old = usage.read_json("report/report.json")
+def test_a_report_opens_and_is_made_again_with_the_same_segments(cli):
+    old, before = usage.read_json("report/report.json"), snapshot("report")
+    opened = read_report("report")
+    assert (opened.source, opened.to_json()["seconds_by"]) == (old["source"], old["seconds_by"])
+    if "checksums" not in old:  # Nothing tells whose it is, or whether it was edited.
+        assert (cli(*usage.REPORT).status, snapshot("report")) == (1, before)
+        shutil.rmtree("report")
     done = cli(*usage.REPORT)
     assert done.status == 0, done.err
-    assert_keeps_keys(old, "report/report.json")
-    new = usage.read_json("report/report.json")
-    for key in ("start", "end", "text", "status"):
-        assert [each[key] for each in new["segments"]] == [each[key] for each in old["segments"]]
+    gone = ("checksums", "assumed_times")
+    assert_keeps_keys({key: old[key] for key in old if key not in gone}, "report/report.json")
+    for report in (opened.to_json(), usage.read_json("report/report.json")):
+        for key in ("start", "end", "text", "status"):
+            assert [s[key] for s in report["segments"]] == [s[key] for s in old["segments"]]
 
 
 def test_a_benchmark_s_results_open_and_its_runs_stay_beside_this_version_s(cli):

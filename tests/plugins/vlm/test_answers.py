@@ -153,7 +153,10 @@ def test_every_command_takes_it_and_the_prompt_signs_the_scores(tiny_vlm, cli, t
     assert len(signatures) == 2
     (tmp_path / "frames").mkdir()
     shutil.copy(frame, tmp_path / "frames/0.png")
-    assert cli("report", folder, tmp_path / "frames", "--out", tmp_path / "report").status == 0
+    assert (
+        cli("report", folder, tmp_path / "frames", "--fps", 1, "--out", tmp_path / "report").status
+        == 0
+    )
     answer = Models([str(folder)]).describe(str(folder), data.split("test")[0])
     assert answer.caption.guess == zoo.load(folder).caption(frame).guess
 
