@@ -65,3 +65,8 @@ def test_mistakes_in_a_lexicon_are_named(tmp_path, text, message):
     (tmp_path / "mine.toml").write_text(text)
     with pytest.raises(ZooError, match=rf"mine\.toml.*{message}"):
         load_lexicon(tmp_path / "mine.toml")
+
+
+def test_one_phrase_needs_no_list(tmp_path):
+    (file := tmp_path / "mine.toml").write_text('[instruments]\nhook = "l hook"\n')
+    assert load_lexicon(file).file.instruments == {"hook": ("l hook",)}

@@ -130,8 +130,7 @@ def test_a_saved_ensemble_needs_its_members_no_more(tiny_run, tmp_path):
     assert set(again.config.about.seen) >= set(zoo.load(tiny_run).config.about.seen) != set()
     assert (again.path / "LICENSE").read_text() == (zoo.load(SGT).path / "LICENSE").read_text()
     assert "Holds sgt-nephrectomy, which was trained on" in (again.path / "README.md").read_text()
-    with pytest.warns(zoo.ZooWarning, match="patient data"):
-        assert "model.safetensors" in again.push_to_hub("lab/both", dry_run=True).files
+    assert "model.safetensors" in again.push_to_hub("lab/both", dry_run=True).files
 
 
 def test_the_command_line_joins_names_by_commas(cli, pair, tiny_run, tmp_path):

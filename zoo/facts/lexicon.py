@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from zoo import registry
 from zoo._util.documents import Record, read_versioned, validated
@@ -18,19 +18,23 @@ from zoo.files import digest
 FORMAT_VERSION = 1
 
 
+Wordings = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+"""One phrase needs no list around it."""
+
+
 class Grammar(Record):
-    joins: tuple[str, ...] = ("and",)
-    idle: tuple[str, ...] = ("idle",)
-    negations: tuple[str, ...] = ("no", "not", "without")
-    asides: tuple[str, ...] = ("with", "using", "near", "from", "under the control of")
-    fillers: tuple[str, ...] = ("a", "an", "the", "is", "are")
+    joins: Wordings = ("and",)
+    idle: Wordings = ("idle",)
+    negations: Wordings = ("no", "not", "without")
+    asides: Wordings = ("with", "using", "near", "from", "under the control of")
+    fillers: Wordings = ("a", "an", "the", "is", "are")
 
 
 class LexiconFile(Record):
     description: str = ""
-    instruments: Annotated[dict[str, tuple[str, ...]], Field(min_length=1)]
-    verbs: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    targets: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    instruments: Annotated[dict[str, Wordings], Field(min_length=1)]
+    verbs: dict[str, Wordings] = Field(default_factory=dict)
+    targets: dict[str, Wordings] = Field(default_factory=dict)
     grammar: Grammar = Grammar()
 
 

@@ -38,7 +38,7 @@ def claims_only_its_own(subject: Subject) -> None:
 
 
 def whole_samples(subject: Subject) -> None:
-    """Each sample needs an id of its own, a tuple of references, and an input."""
+    """Each sample needs an id of its own, a tuple of references or a phase, and an input."""
     splits = subject.read().splits
     require(splits.keys() <= {"train", "val", "test"}, f"The splits are {some(splits)}.")
     samples = [sample for split in splits.values() for sample in split]
@@ -47,7 +47,8 @@ def whole_samples(subject: Subject) -> None:
     require(not repeated, f"Repeated ids: {some(repeated)}.")
     for sample in samples:
         texts = sample.references
-        require(texts and not isinstance(texts, str) and all(texts), f"{sample.id} has {texts!r}.")
+        labelled = (texts or sample.phase) and not isinstance(texts, str) and all(texts)
+        require(labelled, f"{sample.id} has {texts!r}.")
         require(sample.image or sample.graph or sample.features, f"{sample.id} has no input.")
 
 

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 
+from zoo.errors import ZooError
 from zoo.interfaces import Candidate, Search
 from zoo.nn import diverse_choice
 from zoo_plugins.vlm.chat import Chat
@@ -16,6 +18,19 @@ def bare(settings: Any, pad: int) -> Any:
     """Keep only the special tokens of a base's generation settings: the search is ours to set."""
     kept = ("bos_token_id", "eos_token_id", "decoder_start_token_id", "forced_bos_token_id")
     return type(settings)(pad_token_id=pad, **{key: getattr(settings, key, None) for key in kept})
+
+
+def check_plain_captioner(network: Any, chat: Chat, name: str) -> None:
+    """Without a chat template, a model must be one that writes from a picture alone."""
+    try:
+        inputs = chat.inputs(Image.new("RGB", (64, 64)), "")
+        inputs = {k: v.to(network.dtype) if v.is_floating_point() else v for k, v in inputs.items()}
+        network.generate(**inputs, max_new_tokens=1)
+    except Exception as error:
+        raise ZooError(
+            f"{name} needs a prompt, and has no chat template to put one in. Choose its "
+            "instruction-tuned version, or add a chat_template.jinja to its folder."
+        ) from error
 
 
 def width(search: Search, count: int) -> int:

@@ -65,6 +65,8 @@ class VisionLanguageModel(Model):
                 f"{name} has no chat template, so it takes no prompt and cannot be tuned here. "
                 "Choose an instruction-tuned model."
             )
+        if not self._chat.takes_prompts:
+            generation.check_plain_captioner(self.base, self._chat, name)
         self._witness = Witness(facts_from) if facts_from else None
         key = f"{bases.identity(name, folder)}|{tiles}|{dtype}"
         self.feature = self._tower = Tower(self.base, self._chat, key, longest_side).on(self.track)

@@ -234,3 +234,11 @@ def test_a_base_s_own_generation_settings_change_nothing(tiny_vlm, pictures, tmp
     file.write_text(json.dumps(settings | {"suppress_tokens": list(range(8, 40))}))
     plain, other = (zoo.load(base) for base in (tiny_vlm("llava"), folder))
     assert other(pictures, max_length=8, **search) == plain(pictures, max_length=8, **search)
+
+
+@pytest.mark.parametrize("name", ["idefics3", "llava", "qwen2_vl"])
+def test_a_chatting_model_without_its_template_is_refused_by_name(tiny_vlm, tmp_path, name):
+    folder = shutil.copytree(tiny_vlm(name), tmp_path / "bare")
+    (folder / "chat_template.jinja").unlink()
+    with pytest.raises(zoo.ZooError, match="no chat template"):
+        zoo.load(folder)

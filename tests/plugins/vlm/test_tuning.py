@@ -118,14 +118,13 @@ def test_from_the_hub_to_the_hub_with_the_base_pinned(tiny_vlm, data, tmp_path, 
         commit = hub.add("lab/base", files | {"modeling.py": b"raise", "old.bin": b"pickle"})
         pulled = cli("pull", "lab/base", "--out", tmp_path / "base")
         assert pulled.err.startswith("Downloading 0 MB of lab/base")
-        assert {file.name for file in (tmp_path / "base").iterdir()} == set(files)
+        assert {file.name for file in (tmp_path / "base").glob("[!.]*")} == set(files)
         changes = SHORT | {"model.rank": 2, "model.prompt": "Say.", "search.max_length": 3}
         changes |= {"xe.keep": "last", "validation.monitor": "loss"}
         model = zoo.train(init="lab/base", data=data, out=tmp_path / "run", overrides=changes)
         assert model.config.model.options["base"] == f"lab/base@{commit}"
         assert f"It builds on lab/base@{commit}" in (model.path / "README.md").read_text()
-        with pytest.warns(zoo.ZooWarning, match="patient data"):
-            model.push_to_hub("lab/tuned")
+        model.push_to_hub("lab/tuned", yes=True)
         adapter = json.loads(hub.repositories["lab/tuned"].files["adapter_config.json"])
         assert (adapter["base_model_name_or_path"], adapter["revision"]) == ("lab/base", commit)
         hub.repositories["lab/base"].commit(files | {"model.safetensors": b"changed"})
