@@ -30,6 +30,7 @@ TINY = {
     "encoder": {"name": "linear", "width": 16},
     "decoder": {"name": "lstm", "width": 16},
     "validation": {"share": 0},
+    "calibration": {"method": "none"},
     "phase": [{"objective": "xe", "epochs": 1, "batch_size": 128}],
 }
 
