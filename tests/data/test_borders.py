@@ -38,3 +38,21 @@ def test_one_eye_of_a_stereo_pair_is_taken(disparity):
 @pytest.mark.parametrize("size", [(1, 1), (3, 200), (64, 48)])
 def test_a_frame_with_nothing_in_it_stays_whole(size):
     assert picture_area(Image.new("RGB", size)) == (0, 0, *size)
+
+
+def test_the_upper_eye_of_a_stacked_pair_is_taken():
+    pair = Image.new("RGB", (160, 240))
+    pair.paste(scene())
+    pair.paste(scene().rotate(0, translate=(3, 0)), (0, 120))
+    assert picture_area(pair) == (0, 0, 160, 120)
+    pair.paste(scene(seed=1), (0, 120))
+    assert picture_area(pair) == (0, 0, 160, 240)
+
+
+@pytest.mark.parametrize(("live", "still"), [(70, 5), (10, 180)])
+def test_a_recorders_panel_with_a_still_is_left_out(live, still):
+    screen = Image.new("RGB", (240, 140))
+    screen.paste(scene(), (live, 10))
+    screen.paste(scene(seed=1, size=(56, 42)), (still, 80))
+    ImageDraw.Draw(screen).text((still, 12), "ID 0000", "white")
+    assert picture_area(screen) == (live, 10, live + 160, 130)

@@ -2,6 +2,7 @@ import struct
 import zlib
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -86,3 +87,20 @@ def test_a_glance_sees_what_opening_does_and_copies_only_where_it_must():
     assert open_image(plain) is not plain
     for image in (turned, keyed, palette()):
         assert glance_at(image).tobytes() == open_image(image).tobytes() != image.tobytes()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+@pytest.mark.parametrize(
+    ("codec", "layout"),
+    [("png", "rgb48be"), ("png", "gray16be"), ("tiff", "rgb48le"), ("tiff", "gray16le")],
+)
+def test_a_cameras_bits_in_a_16_bit_file_give_the_picture(tmp_path, bits, codec, layout):
+    pixels = np.random.default_rng(0).integers(0, 256, (16, 32, 3), np.uint16)
+    grey = layout.startswith("gray")
+    stored = (pixels[..., 0] if grey else pixels) << (bits - 8)
+    encoder = av.CodecContext.create(codec, "w")
+    encoder.width, encoder.height, encoder.pix_fmt = *SIZE, layout
+    packets = encoder.encode(av.VideoFrame.from_ndarray(stored, layout)) + encoder.encode(None)
+    (path := tmp_path / f"a.{codec}").write_bytes(bytes(packets[0]))
+    expected = pixels[..., [0, 0, 0]] if grey else pixels
+    assert np.abs(np.asarray(open_image(path), int) - expected).max() <= 1

@@ -9,7 +9,7 @@ from PIL import Image
 import zoo
 from support import SCENE
 from zoo.data.images import open_image
-from zoo.data.inputs import as_sample, is_several, list_inputs
+from zoo.data.inputs import as_sample, is_several, list_inputs, may_be_bgr
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
 TENSOR = torch.from_numpy(PIXELS).permute(2, 0, 1)
@@ -28,6 +28,11 @@ def png():
         PIXELS[..., ::-1].copy()[..., ::-1],
         PIXELS.astype(np.int64),
         PIXELS.astype(np.uint16) * 257,
+        (PIXELS.astype(np.uint16) * 257).astype(">u2"),
+        PIXELS.astype(np.uint16) * 4,
+        PIXELS.astype(np.uint16) * 16 + 9,
+        np.dstack([PIXELS, np.ones((24, 32))]),
+        np.dstack([PIXELS, np.full((24, 32), 255.0)]),
         PIXELS.astype(np.float32),
         PIXELS / 255,
         np.dstack([PIXELS, np.full((24, 32), 255, np.uint8)]),
@@ -68,7 +73,7 @@ def test_the_overshoot_of_a_resize_is_clipped():
         (PIXELS / 64, "range is unclear"),
         (PIXELS.astype(np.int32) * 4, "range is unclear"),
         (PIXELS.astype(np.uint16), "range is unclear"),
-        (np.full((8, 8, 3), np.nan), "finite"),
+        (np.full((8, 8, 3), np.nan), "NaN or infinity in 192 values"),
         (PIXELS > 9, "bool"),
         (b"", "not a readable image"),
         (png().getvalue()[:200], "not a readable image"),
@@ -104,3 +109,16 @@ def test_a_video_is_sent_to_the_report(tmp_path):
         ):
             with pytest.raises(zoo.ZooError, match="zoo report"):
                 call()
+
+
+def test_the_files_that_a_folder_leaves_out_are_counted(tmp_path, capsys):
+    for name in ("a.png", "b.raw", "notes.txt", ".hidden"):
+        (tmp_path / name).touch()
+    assert list_inputs([tmp_path], frozenset({".png"})) == [tmp_path / "a.png"]
+    assert "2 files of other kinds are left out: b.raw, notes.txt." in capsys.readouterr().err
+
+
+def test_real_frames_in_opencvs_order_are_doubted(real_data):
+    for file in sorted(real_data("cholect50").glob("videos/VID70/*"))[::20]:
+        pixels = np.asarray(open_image(file))
+        assert [may_be_bgr(as_sample(a)) for a in (pixels, pixels[..., ::-1])] == [False, True]

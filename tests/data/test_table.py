@@ -210,3 +210,12 @@ def test_any_text_gives_rows_or_an_error(tmp_path, pieces, lines):
 def test_any_cell_gives_a_time_or_an_error(cell):
     with suppress(ZooError):
         assert 0 <= Clock([cell]).seconds(cell) < math.inf
+
+
+def test_a_formulas_error_is_named_where_the_column_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["start", "end", "ratio"], [1, 2, "#DIV/0!"], [3, "#DIV/0!", 1]):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ZooError, match=r"^[^\n]*row 3: the end is #DIV/0!, a spreadsheet's error"):
+        read_table(tmp_path / "a.xlsx", ("start", "end"))

@@ -78,7 +78,8 @@ def test_most_frames_are_not_decoded(films, tmp_path):
     path = films.write(tmp_path / "a.mp4", STEADY, options={"g": "25", "sc_threshold": "0"})
     with av.open(str(path)) as container:
         assert (
-            len(list(Decoding(container, *container.streams.video).frames(iter([2.0, 7.2])))) < 30
+            len(list(Decoding(path, container, *container.streams.video).frames(iter([2.0, 7.2]))))
+            < 30
         )
 
 

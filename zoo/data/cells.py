@@ -21,6 +21,7 @@ _UNITS = re.compile(
 # A spreadsheet shows a typed 23:30 as it is, but a typed 24:30 as 24:30:00.
 _PAST_A_DAY = re.compile(r"(2[4-9]|[3-9]\d|[1-9]\d{2,3}):([0-5]\d):00(?:\.0+)?")
 _HOURS = re.compile(r"0*(?:[1-9]\d+):\d\d:(?!00(?:\.0+)?$).+")
+ERROR_CELL = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 
 

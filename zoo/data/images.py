@@ -2,11 +2,12 @@
 
 import hashlib
 import io
+import re
 import struct
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -20,10 +21,11 @@ from zoo.files import sha256
 
 SUFFIXES = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg", ".pgm", ".png"}
-    | {".ppm", ".tif", ".tiff", ".webp"}
+    | {".dcm", ".dicom", ".ppm", ".tif", ".tiff", ".webp"}
 )
 # Named, because for some of its other formats Pillow starts outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF", "HEIF")
+SENSOR_BITS = (8, 10, 12)
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We have our own limit.
@@ -85,8 +87,18 @@ def _decode(source: Path | Image.Image | io.BytesIO, name: object = "The image")
     try:
         if isinstance(source, Image.Image):
             return _as_shown(source, own=False)
+        if is_dicom(source):
+            from zoo.data.dicom import read_still
+
+            return _as_shown(read_still(source, name), own=True)
         with Image.open(source, formats=_FORMATS) as image:
-            return _as_shown(image, own=True)
+            deep = image.mode in ("RGB", "RGBA") and any(";16" in str(t.args) for t in image.tile)
+            shown = _as_shown(image, own=True)
+        if deep and np.asarray(shown).max() < 2 ** (SENSOR_BITS[-1] - 8):
+            return _as_shown(Image.fromarray(eight_bits(_both_bytes(source))), own=True)
+        return shown
+    except ImportError:
+        raise ZooError(f"{name} is DICOM, which an export does not read. Save it as PNG.") from None
     except FileNotFoundError:
         raise ZooError(f"{name}: image not found.") from None
     except Image.DecompressionBombError:
@@ -95,6 +107,40 @@ def _decode(source: Path | Image.Image | io.BytesIO, name: object = "The image")
         raise ZooError(f"{name}: not a readable image. Save it as PNG or JPEG.") from None
     except _DAMAGE as error:
         raise ZooError(f"{name}: not a readable image ({error}). Copy it again.") from None
+
+
+def is_dicom(source: Path | io.BytesIO) -> bool:
+    """Archives often give such files no suffix."""
+    if isinstance(source, io.BytesIO):
+        return source.getbuffer()[128:132] == b"DICM"
+    with suppress(OSError), source.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+    return False
+
+
+def _both_bytes(source: Path | io.BytesIO) -> NDArray[np.uint16]:
+    """Pillow keeps only the high byte of 16-bit colour. Told the other order, it keeps the low."""
+
+    def swapped(mode: str) -> str:
+        return re.sub(";16(.)", lambda found: ";16L" if found[1] == "B" else ";16B", mode)
+
+    halves = []
+    for change in (str, swapped):
+        with Image.open(source, formats=_FORMATS) as image:
+            image.tile = [
+                tile._replace(args=change(args))
+                if isinstance(args := tile.args or "", str)
+                else tile._replace(args=(change(args[0]), *args[1:]))
+                for tile in image.tile
+            ]
+            halves.append(np.asarray(ImageOps.exif_transpose(image), np.uint16)[..., :3])
+    return halves[0] << 8 | halves[1]
+
+
+def eight_bits(values: NDArray[np.uint16]) -> NDArray[np.uint8]:
+    """Cameras put 10 or 12 bits into 16, and leave the upper ones unused."""
+    bits = next(bits for bits in (*SENSOR_BITS, 16) if values.max() < 2**bits)
+    return (values >> (bits - 8)).astype(np.uint8)
 
 
 def stored_as(path: Path) -> tuple[int, tuple[int, int]]:
@@ -153,7 +199,6 @@ def _on_black(image: Image.Image) -> Image.Image:
 
 def _eight_bit(image: Image.Image) -> Image.Image:
     """Scale deep grey, which Pillow's own conversion would clip to white."""
-    import numpy as np
 
     def values(strip: Image.Image) -> "np.typing.NDArray[np.float32]":
         return np.nan_to_num(np.asarray(strip, np.float32))
@@ -164,8 +209,7 @@ def _eight_bit(image: Image.Image) -> Image.Image:
         )
 
     highest = max(values(strip).max() for _, strip in _strips(image))
-    # Only the 16-bit modes state their range.
-    ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
+    ranges = [1] * (image.mode == "F") + [2**bits - 1 for bits in (*SENSOR_BITS, 16)]
     white = next((top for top in ranges if highest <= top), highest)
     return _by_strips(image, scaled)
 
@@ -204,6 +248,9 @@ FLAT = 0.04
 """A line of a margin varies by less than this share of the picture's brightest level."""
 SAME_VIEW = 0.75
 """The two halves of a stereo frame correlate at least this much in their details."""
+STACKED = 0.8
+"""Two eyes, one above the other, are at least this high for their width."""
+PLAIN = 4
 
 Crop = tuple[int, int, int, int]
 
@@ -226,13 +273,32 @@ class Borders:
 
 
 def picture_area(image: Image.Image) -> Crop:
-    """Find the picture in one frame: inside margins of any plain colour, and one eye of two."""
+    """Find the picture in one frame: inside plain margins, beside a panel, and one eye of two."""
     grey = image.convert("L")
     whole = (0, 0, *grey.size)
     for area in dict.fromkeys((whole, _inside_margins(grey, whole))):
-        if _is_stereo(grey.crop(area)):
-            left, top, right, bottom = area
+        left, top, right, bottom = area
+        if _is_stereo(part := grey.crop(area), stacked=False):
             return _inside_margins(grey, (left, top, (left + right) // 2, bottom))
+        if part.height > STACKED * part.width and _is_stereo(part, stacked=True):
+            return _inside_margins(grey, (left, top, right, (top + bottom) // 2))
+    return _beside_panel(grey, area)
+
+
+def _beside_panel(grey: Image.Image, area: Crop) -> Crop:
+    """A recorder's panel may keep a still of an earlier moment, with a plain band beside it."""
+    left, top, right, bottom = area
+    pixels = np.asarray(grey)[top:bottom:2, left:right]
+    varied = np.flatnonzero(pixels.max(0) - pixels.min(0) > PLAIN)
+    runs = np.split(varied, np.flatnonzero(np.diff(varied) > 1) + 1)
+    widest = max(runs, key=len)
+    if not len(varied) / 1.6 < len(widest) < len(varied) / 1.1:
+        return area
+    start, end = int(widest[0]), int(widest[-1]) + 1
+    band = pixels[0, start - 1 if start > varied[0] else end]
+    empty = (np.abs(pixels.astype(np.int16) - band) <= PLAIN).mean(0)
+    if empty[np.setdiff1d(varied, widest)].mean() > 0.4 > 2 * empty[widest].mean():
+        return _inside_margins(grey, (left + start, top, left + end, bottom))
     return area
 
 
@@ -263,12 +329,11 @@ def _varied(lines: NDArray[np.uint8], least: float) -> tuple[int, int]:
     return (int(varied[0]), int(varied[-1]) + 1) if len(varied) else (0, len(lines))
 
 
-def _is_stereo(grey: Image.Image) -> bool:
+def _is_stereo(grey: Image.Image, stacked: bool) -> bool:
     """Compare the halves' changes along each row, which letterbox bars and gradients lack."""
-    small = np.asarray(
-        grey.resize((192, 32), Image.Resampling.BILINEAR, reducing_gap=2), np.float32
-    )
-    left, right = (half[:, 2:] - half[:, :-2] for half in np.hsplit(small, 2))
+    size = (96, 64) if stacked else (192, 32)
+    small = np.asarray(grey.resize(size, Image.Resampling.BILINEAR, reducing_gap=2), np.float32)
+    left, right = (half[:, 2:] - half[:, :-2] for half in np.split(small, 2, 0 if stacked else 1))
     a, best = left[:, 10:-10] - left[:, 10:-10].mean(), 0.0
     for shift in range(21):
         b = right[:, shift : shift + a.shape[1]]

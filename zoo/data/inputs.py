@@ -4,8 +4,9 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, Protocol, runtime_checkable
 
@@ -14,10 +15,11 @@ from numpy.typing import NDArray
 from PIL.Image import Image, fromarray
 
 from zoo import limits
-from zoo.data import images
+from zoo._util.progress import note
+from zoo.data import dicom, images
 from zoo.data.graph import SceneGraph, parse_graph, read_graph
 from zoo.data.sample import Sample
-from zoo.errors import ZooError
+from zoo.errors import ZooError, some
 from zoo.files import check_size, decoded, parse_json
 
 
@@ -38,6 +40,17 @@ VIDEO_SUFFIXES = frozenset(
     | {".flv", ".m2t", ".vob", ".webm", ".wmv"}
 )
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
+CHANNELS = (1, 3, 4)
+OVERSHOOT = 0.25
+"""How far past its range, as a share of it, a bicubic resize may carry a few of the pixels."""
+RARE = 0.02
+DIMMEST = 16
+"""Fractions that stay below this are no picture from 0 to 255."""
+TINT, _BLUE = 12, "zoo_blue"
+BGR = (
+    "An array is blue where tissue would be red, so nothing is said of it. Its order is probably "
+    "BGR, as OpenCV's is: give frame[..., ::-1]."
+)
 
 
 def is_several(inputs: object) -> bool:
@@ -97,8 +110,31 @@ def sample_of_path(path: Path) -> Sample:
     return Sample(str(path), image=path)
 
 
+def suffix_of(path: Path) -> str:
+    """Return the suffix that tells a file's kind. DICOM counts as what is inside it."""
+    suffix = path.suffix.lower()
+    if suffix in (".dcm", ".dicom") or not suffix[1:2].isalpha():
+        with suppress(OSError):
+            return _inside(path, path.stat().st_mtime_ns) or suffix
+    return suffix
+
+
+@lru_cache(4096)
+def _inside(path: Path, changed: int) -> str | None:
+    if not (path.is_file() and images.is_dicom(path)):
+        return None
+    try:
+        return (".index", ".dcm", ".mp4")[dicom.frames_in(path)]
+    except ZooError:
+        return ".dcm"  # Whoever reads it names the fault.
+
+
+def is_video(path: Path) -> bool:
+    return suffix_of(path) in VIDEO_SUFFIXES
+
+
 def _refuse_video(path: Path) -> None:
-    if path.suffix.lower() in VIDEO_SUFFIXES:
+    if is_video(path):
         raise ZooError(
             f"{path} is a video. `zoo report MODEL VIDEO --out DIR`, or `model.report(path)`, "
             "describes it over time."
@@ -143,34 +179,34 @@ def natural_order(path: Path) -> list[int | str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Return its files in their natural order, without the hidden ones."""
+    try:
+        files = [f for f in folder.iterdir() if not (f.is_dir() or f.name.startswith("."))]
+    except OSError as error:
+        raise ZooError(f"{folder}: {error.strerror}.") from None
+    return sorted(files, key=natural_order)
+
+
+def inputs_among(files: Collection[Path], suffixes: frozenset[str], folder: Path) -> list[Path]:
+    """Return the files with these suffixes, or if there are none any inputs."""
+    for wanted in (suffixes, images.SUFFIXES | ARRAY_SUFFIXES | {".json"}):
+        if chosen := [file for file in files if suffix_of(file) in wanted]:
+            return chosen
+    for file in files:
+        _refuse_video(file)
+    raise ZooError(f"{folder}: the folder holds no {', '.join(sorted(suffixes))} files.")
+
+
 def list_inputs(paths: Iterable[Path], suffixes: frozenset[str]) -> list[Path]:
-    """Replace each folder by its files with these suffixes, or if it has none by any inputs."""
+    """Replace each folder by the inputs in it, and count the files that are left out."""
     found = []
     for path in paths:
-        if not path.is_dir():
-            found.append(path)
-            continue
-        try:
-            files = [f for f in path.iterdir() if not (f.is_dir() or f.name.startswith("."))]
-        except OSError as error:
-            raise ZooError(f"{path}: {error.strerror}.") from None
-        for wanted in (suffixes, images.SUFFIXES | ARRAY_SUFFIXES | {".json"}):
-            if chosen := [file for file in files if file.suffix.lower() in wanted]:
-                found += sorted(chosen, key=natural_order)
-                break
-        else:
-            for file in files:
-                _refuse_video(file)
-            raise ZooError(f"{path}: the folder holds no {', '.join(sorted(suffixes))} files.")
+        files = files_in(path) if path.is_dir() else [path]
+        found += (chosen := inputs_among(files, suffixes, path) if path.is_dir() else files)
+        if left := sorted(file.name for file in {*files} - {*chosen}):
+            note(f"{path}: {len(left)} files of other kinds are left out: {some(left, 3)}.")
     return found
-
-
-CHANNELS = (1, 3, 4)
-OVERSHOOT = 0.25
-"""How far past its range, as a share of it, a bicubic resize may carry a few of the pixels."""
-RARE = 0.02
-DIMMEST = 16
-"""Fractions that stay below this are no picture from 0 to 255."""
 
 
 def is_array(value: object) -> bool:
@@ -191,7 +227,25 @@ def as_picture(array: Any) -> Image:
     values = _channels_last(np.asarray(array), where)
     if values.shape[0] * values.shape[1] > limits.PIXELS:
         raise ZooError(f"{where}: over the limit of {limits.PIXELS:,} pixels. Shrink it.")
-    return fromarray(np.array(_levels(values, where), order="C"))
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    if values.shape[2:] == (4,) and values.dtype != np.uint8:
+        # Colours from 0 to 255 often come with an opacity from 0 to 1.
+        values = np.dstack([_levels(part, where) for part in np.split(values, [3], -1)])
+    image = fromarray(pixels := np.array(_levels(values, where), order="C"))
+    if pixels.ndim == 3 and _is_blue(pixels):
+        image.info[_BLUE] = True
+    return image
+
+
+def _is_blue(pixels: NDArray[np.uint8]) -> bool:
+    few = pixels[:: len(pixels) // 32 + 1, :: pixels.shape[1] // 48 + 1].astype(np.int16)
+    blue, red = ((sign * (few[..., 2] - few[..., 0]) > TINT).mean() for sign in (1, -1))
+    return bool(blue > max(4 * red, 0.1))
+
+
+def may_be_bgr(sample: Sample) -> bool:
+    """Whether it came as an array that is blue where tissue would be red, as drapes also are."""
+    return isinstance(sample.image, Image) and _BLUE in sample.image.info
 
 
 def _channels_last(values: NDArray[Any], where: str) -> NDArray[Any]:
@@ -215,12 +269,17 @@ def _levels(values: NDArray[Any], where: str) -> NDArray[Any]:
     """Return what a file with these pixels is decoded to."""
     if values.dtype == np.uint8:
         return values
-    if values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-        raise ZooError(f"{where} must hold finite numbers, and it holds other {values.dtype}s.")
+    if values.dtype.kind not in "iuf":
+        raise ZooError(f"{where} must hold numbers, and it holds {values.dtype}.")
+    if faulty := np.count_nonzero(~np.isfinite(values)):
+        raise ZooError(
+            f"{where} holds NaN or infinity in {faulty} values, and must be finite. Find where "
+            "they come from, or replace them with numpy.nan_to_num."
+        )
     low, high = float(values.min()), float(values.max())
     if values.dtype == np.uint16:
-        if high > 255 or high == 0:
-            return values if values.ndim == 2 else (values >> 8).astype(np.uint8)
+        if high > 255 or high == 0 or values.shape[2:] == (1,):
+            return images.eight_bits(values)
     elif values.dtype.kind != "f":
         if low >= 0 and high <= 255:
             return values.astype(np.uint8)

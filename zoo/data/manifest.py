@@ -13,7 +13,7 @@ from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import words
-from zoo.data.cells import Clock
+from zoo.data.cells import ERROR_CELL, Clock
 from zoo.data.graph import canonical_label, read_graph
 from zoo.data.images import open_image
 from zoo.data.paths import groups_by_path, split_along, split_named
@@ -54,7 +54,6 @@ REFERENCE_NAMES: Names = {
     "caption": (*NAMES["caption"][:4], *REFERENCES, *NAMES["caption"], *PREDICTIONS),
 }
 DECODED_ON_FAILURE = 2000
-_ERROR_CELL = re.compile(r"#[A-Z/0]+[!?]|#N/A")
 # A spreadsheet would run such a cell as a formula. An apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*[=+\-@]")
 
@@ -125,14 +124,14 @@ def checked_caption(caption: str) -> str:
         )
     if not found:
         raise ZooError("the caption is empty. Write one, or delete the row.")
-    if _ERROR_CELL.fullmatch(caption):
+    if ERROR_CELL.fullmatch(caption):
         raise ZooError(f"the caption is {caption}, a spreadsheet's error. Type it again as text.")
     return caption
 
 
 def phase_name(cell: str) -> str:
     """`CalotTriangleDissection` and `Calot triangle dissection` are `calot_triangle_dissection`."""
-    if _ERROR_CELL.fullmatch(cell):
+    if ERROR_CELL.fullmatch(cell):
         raise ZooError(f"the phase is {cell}, a spreadsheet's error. Type it again as text.")
     return canonical_label(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cell))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import plain
-from zoo.data.cells import cell_text, listed_in, looks_listed
+from zoo.data.cells import ERROR_CELL, cell_text, listed_in, looks_listed
 from zoo.data.workbook import read_workbook
 from zoo.errors import ZooError, listed, some, warn
 from zoo.files import parse_json, read_lines, read_text
@@ -77,6 +77,11 @@ class _Header:
         if len(cells) <= last or cells[last][:2].lower() != self.given[last][:2]:
             return False
         return [column_name(cell) for cell in cells[: self.width]] == self.given[: self.width]
+
+    def errors(self, cells: Sequence[str]) -> list[str]:
+        places = ((name, self.places[column]) for column, name in self.headers.items())
+        used = ((name, cells[place]) for name, place in places if place < len(cells))
+        return [f"the {name} is {cell}" for name, cell in used if ERROR_CELL.fullmatch(cell)]
 
     def lacks(self, required: Required) -> list[tuple[str, ...]]:
         choices = [(need,) if isinstance(need, str) else need for need in required]
@@ -203,6 +208,11 @@ def _rows(
             problems.append(
                 f"{path}, row {number}: more cells than the header has columns. "
                 "Put quotes around a cell that holds the separator, or name every column."
+            )
+        elif not typed and (faulty := header.errors(cells)):
+            problems.append(
+                f"{path}, row {number}: {some(faulty)}, a spreadsheet's error. Mend the formula, "
+                "or type the value."
             )
         elif not header.is_repeated(cells):
             rows += header.rows(number, cells)

@@ -49,7 +49,7 @@ def _text(cell: Any) -> str:
         clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}"
         # A spreadsheet takes a typed 1:30 for an hour and a half. Give what it shows, as CSV does.
         return f"{clock}:{seconds:06.3f}" if "s" in _format(cell) else clock
-    return "" if cell.data_type == "e" else cell_text(cell.value)
+    return cell_text(cell.value)
 
 
 def _without_empty_rows(path: Path) -> io.BytesIO:

@@ -9,6 +9,7 @@ from pathlib import Path
 from zoo._util.progress import note
 from zoo.data.graph import canonical_label
 from zoo.data.images import stored_as
+from zoo.data.inputs import is_video
 from zoo.data.paths import own_folders, split_of
 from zoo.data.shapes import numbers, stated_size
 from zoo.data.table import NoHeader, read_table
@@ -26,7 +27,7 @@ from zoo.importers.annotations.export import (
 from zoo.importers.annotations.json_files import read_json_boxes
 from zoo.importers.annotations.xml_files import read_xml_boxes
 from zoo.importers.annotations.yolo import Yolo
-from zoo.importers.media import Media, is_video
+from zoo.importers.media import Media
 from zoo.importers.names import Finder, NotFound, by_roboflow, without_address
 from zoo.importers.plan import Options, Shot
 

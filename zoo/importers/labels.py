@@ -11,12 +11,13 @@ from pathlib import Path
 
 from zoo.data import manifest
 from zoo.data.cells import Clock
+from zoo.data.inputs import is_video
 from zoo.data.table import Row
 from zoo.errors import ZooError
 from zoo.importers import subtitles
 from zoo.importers.columns import TIMES, read_sheet
 from zoo.importers.datasets import datasets
-from zoo.importers.media import NOT_PICTURES, Media, Operation, absolute, is_video
+from zoo.importers.media import NOT_PICTURES, Media, Operation, absolute
 from zoo.importers.names import NotFound, files_under
 
 

@@ -10,15 +10,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from zoo._util.progress import note
 from zoo._util.words import plain
 from zoo.data.chapters import chapters, is_whole
-from zoo.data.inputs import ARRAY_SUFFIXES, VIDEO_SUFFIXES
+from zoo.data.inputs import ARRAY_SUFFIXES, is_video, suffix_of
 from zoo.errors import ZooError, some
 from zoo.importers.names import MEDIA, Finder, as_text, files_under
 from zoo.video import reader as video
 from zoo.video.fingerprints import fingerprint
 from zoo.video.frames import frame_numbers, stated_times
 
+TEXT = frozenset({".csv", ".tsv", ".xlsx", ".jsonl", ".srt", ".vtt", ".txt", ".xml", ".yaml"})
+"""Captions and boxes, which often lie among the frames."""
 NOT_PICTURES = {".json": "graph"} | dict.fromkeys(ARRAY_SUFFIXES, "features")
 """What else a report may be of, with the manifest's column for it."""
 
@@ -26,10 +29,6 @@ NOT_PICTURES = {".json": "graph"} | dict.fromkeys(ARRAY_SUFFIXES, "features")
 def absolute(path: Path) -> Path:
     """Follow links to folders above, but keep the name by which the user knows the file."""
     return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -62,14 +61,17 @@ class Media:
 
     def __init__(self, paths: Sequence[Path], fps: float | None, stream: int | None = None) -> None:
         given = [absolute(path) for path in paths]
-        self._all = files_under(given, MEDIA | NOT_PICTURES.keys())
+        everything, named, kinds = files_under(given, None), set(given), {*MEDIA, *NOT_PICTURES}
+        self._all = [f for f in everything if f in named or suffix_of(f) in kinds]
         others = [file for file in self._all if file.suffix.lower() in NOT_PICTURES]
-        files = [file for file in self._all if file.suffix.lower() in MEDIA]
+        files = [file for file in self._all if suffix_of(file) in MEDIA]
         if not self._all or len(files) + len(others) < len(self._all):
             raise ZooError(
                 f"{some(paths)}: expected videos, frames or folders of them "
                 f"({', '.join(sorted(MEDIA))}). Tables and subtitles go after --captions."
             )
+        if left := sorted(f.name for f in {*everything} - {*self._all} if suffix_of(f) not in TEXT):
+            note(f"{len(left)} files of other kinds are left out: {some(left, 3)}.")
         self.root = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in given]))
         self.frames = [file for file in files if not is_video(file)]
         self.recordings = [file for file in files if is_video(file)]

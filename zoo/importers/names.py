@@ -21,8 +21,8 @@ class NotFound(ZooError):
     pass
 
 
-def files_under(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
-    """Return the files given, and those with these suffixes anywhere in the folders given."""
+def files_under(paths: Sequence[Path], suffixes: Collection[str] | None) -> list[Path]:
+    """Return the files given, and those with these suffixes, or any, in the folders given."""
     found, seen = [], set()
     for path in paths:
         if not path.exists():
@@ -34,7 +34,7 @@ def files_under(paths: Sequence[Path], suffixes: Collection[str]) -> list[Path]:
             seen.add(os.path.realpath(folder))
             folders[:] = sorted(name for name in folders if not (again or name.startswith(".")))
             shown = (Path(folder, name) for name in files if not (again or name.startswith(".")))
-            found += [file for file in shown if file.suffix.lower() in suffixes]
+            found += [file for file in shown if suffixes is None or file.suffix.lower() in suffixes]
     return sorted(set(found), key=lambda file: (natural_order(file), file))
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from zoo import limits
+from zoo.data.inputs import is_video
 from zoo.data.paths import split_named
 from zoo.data.sample import PhaseSpan
 from zoo.errors import ZooError, listed, some, warn
 from zoo.importers.labels import Label
-from zoo.importers.media import Media, Operation, is_video
+from zoo.importers.media import Media, Operation
 from zoo.video.decoding import SLACK
 
 LATE_END = 60

@@ -13,14 +13,15 @@ from zoo import outputs
 from zoo._util.progress import track
 from zoo._util.words import plain
 from zoo.data import graph
-from zoo.data.images import Borders, as_jpeg, is_blank, open_image
+from zoo.data.images import Borders, as_jpeg, is_blank, is_dicom, open_image
+from zoo.data.inputs import is_video
 from zoo.data.manifest import SUFFIXES, write_manifest
 from zoo.errors import ZooError, ZooWarning, listed, some, warn
 from zoo.importers import subtitles
 from zoo.importers.annotations.annotation import Annotation
 from zoo.importers.boxes import match_boxes
 from zoo.importers.labels import LabelReader
-from zoo.importers.media import NOT_PICTURES, Media, is_video
+from zoo.importers.media import NOT_PICTURES, Media
 from zoo.importers.names import as_text, files_under
 from zoo.importers.plan import Options, Plan, Shot
 from zoo.importers.splitting import assign_splits
@@ -160,7 +161,7 @@ def write_shots(
             if not shot.phase:  # The operation goes on, so a phase holds for any view.
                 continue
             captions = []
-        if is_video(shot.source) or crop != (0, 0, *image.size):
+        if is_video(shot.source) or is_dicom(shot.source) or crop != (0, 0, *image.size):
             row["image"] = f"frames/{name}.jpg"
             _write(folder / row["image"], as_jpeg(image.crop(crop)))
         else:

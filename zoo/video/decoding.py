@@ -28,7 +28,7 @@ LAST_STORED = 4
 class Decoding:
     """One pass over a video stream. It carries on past what cannot be decoded."""
 
-    def __init__(self, container: InputContainer, stream: VideoStream) -> None:
+    def __init__(self, file: Path, container: InputContainer, stream: VideoStream) -> None:
         self.packets = Packets(container, stream)
         self._exact = bool({"mp4", "matroska"} & set(container.format.name.split(",")))
         self._codec = stream.codec_context
@@ -36,7 +36,7 @@ class Decoding:
         self._awaited: list[float] = []
         """The times of the packets in the decoder, in order."""
         self._doubted_until = -math.inf
-        self._file, self._format = Path(container.name), container.format.name
+        self._file, self._format = file, container.format.name
         self._group: deque[bytes] = deque(maxlen=LONGEST_GROUP)
 
     def frames(self, times: Iterator[float]) -> Iterator[tuple[av.VideoFrame, float]]:
@@ -66,11 +66,9 @@ class Decoding:
         if held is not None:
             end = start + ((held.duration or 0) * packets.tick or packets.step)
             packets.cut_short |= self._doubted_until > end + 0.5
-            if packets.unsteady:
-                # Of several spoilt pictures, the cause lies earlier.
-                packets.cut_short |= sum(corrupt) == 1 or is_cut(
-                    self._file, self._format, self._codec, list(self._group)
-                )
+            # Of several spoilt pictures, the cause lies earlier.
+            packets.cut_short |= packets.unsteady and sum(corrupt) == 1
+            packets.cut_short |= is_cut(self._file, self._format, self._codec, list(self._group))
             yield held, end
 
     def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:

@@ -1,5 +1,6 @@
 """A video, a recorder's chapters or a folder of frames, as inputs with times."""
 
+import glob
 import math
 import re
 import statistics
@@ -11,8 +12,10 @@ from pathlib import Path
 from PIL.Image import Image
 
 from zoo._util.progress import note
+from zoo.data import dicom
 from zoo.data.chapters import chapters, is_whole
-from zoo.data.inputs import VIDEO_SUFFIXES, list_inputs, natural_order
+from zoo.data.images import is_dicom
+from zoo.data.inputs import VIDEO_SUFFIXES, files_in, inputs_among, is_video, suffix_of
 from zoo.errors import ZooError, some
 from zoo.video import reader as video
 
@@ -55,16 +58,20 @@ def open_footage(
     chapters: bool = False,
 ) -> Footage:
     if source.is_dir():
-        videos = files_in(source, VIDEO_SUFFIXES)
+        files = [file for file in files_in(source) if file.name != "report.json"]
+        videos = list(filter(is_video, files))
         if chapters and not videos:
             raise ZooError(f"{source}: --chapters needs a folder of videos.")
-        stills = any(f.name != "report.json" for f in files_in(source, suffixes))
+        stills = any(suffix_of(file) in suffixes for file in files)
         if not videos or (stills and not chapters):
-            return _stills(source, suffixes, every, fps, numbered, bool(videos))
+            return _stills(source, files, suffixes, every, fps, numbered)
         videos, doubts = in_order(videos, chapters)
+        doubts += _left_out(files, videos)
     elif not source.exists():
         raise ZooError(f"{source}: no such video or folder.")
-    elif source.suffix.lower() not in VIDEO_SUFFIXES:
+    elif not is_video(source):
+        if is_dicom(source):
+            dicom.frames_in(source)  # It names what keeps the file from being read.
         raise ZooError(
             f"{source}: a report needs a video ({', '.join(sorted(VIDEO_SUFFIXES))}) or a folder "
             "of frames. For one frame use `zoo caption`."
@@ -89,24 +96,32 @@ def open_footage(
     )
 
 
+def _left_out(files: Sequence[Path], taken: Sequence[Path]) -> list[str]:
+    names = sorted(file.name for file in {*files} - {*taken})
+    return [f"{some(names, 3)}: {len(names)} files of other kinds are left out."] * bool(names)
+
+
 def _stills(
     folder: Path,
+    everything: Sequence[Path],
     suffixes: frozenset[str],
     every: float | None,
     fps: float | None,
     numbered: bool,
-    has_videos: bool,
 ) -> Footage:
-    files = [file for file in list_inputs([folder], suffixes) if file.name != "report.json"]
-    if not files:
-        raise ZooError(f"{folder}: the folder holds a report, but no frames.")
+    files, has_videos = inputs_among(everything, suffixes, folder), any(map(is_video, everything))
     if has_videos and not fps and not stated_times(files):
         raise ZooError(
             f"{folder} holds both frames and video. For the video, give its file or add "
             "--chapters. For the frames, give their rate as --fps."
         )
     footage = _folder(files, every, fps, numbered)
-    return replace(footage, files=files, warnings=lambda: [VIDEOS_PASSED_OVER] * has_videos)
+    # A picture beside a scene graph of its name is that graph's frame.
+    stems = {file.stem for file in files}
+    others = _left_out([file for file in everything if file.stem not in stems], ())
+    return replace(
+        footage, files=files, warnings=lambda: [VIDEOS_PASSED_OVER] * has_videos + others
+    )
 
 
 def frame_numbers(files: Sequence[Path]) -> list[int] | None:
@@ -187,12 +202,6 @@ def _folder(
     return Footage(iter(kept.values()), stride / rate, len(kept))
 
 
-def files_in(folder: Path, suffixes: frozenset[str]) -> list[Path]:
-    shown = (file for file in folder.glob("*") if not file.name.startswith("."))
-    chosen = (file for file in shown if file.suffix.lower() in suffixes and file.is_file())
-    return sorted(chosen, key=natural_order)
-
-
 def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], list[str]]:
     """Return a folder's videos as the chapters of one operation, with any doubts about that."""
     named, doubts = {file.stem: file for file in videos}, []
@@ -217,9 +226,7 @@ def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], lis
 
 def other_chapters(file: Path) -> list[str]:
     """Warn of the chapters that lie beside the one video that was given."""
-    beside = {
-        other.stem: other for other in files_in(file.parent, frozenset({file.suffix.lower()}))
-    }
+    beside = {other.stem: other for other in file.parent.glob(f"*{glob.escape(file.suffix)}")}
     for parts in chapters(beside).values():
         if file.stem in parts and len(parts) > 1 and parts[file.stem].clear:
             return [

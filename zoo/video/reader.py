@@ -4,7 +4,7 @@ import itertools
 import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +19,8 @@ from av.video.stream import VideoStream
 from PIL import Image
 
 from zoo import limits
+from zoo.data import dicom
+from zoo.data.images import is_dicom
 from zoo.errors import ZooError, some
 from zoo.video.decoding import SLACK, Decoding
 from zoo.video.packets import Packets, Span
@@ -185,7 +187,7 @@ class Recording:
             with opened(file, self._stream) as (container, stream):
                 if self._stream is None and (others := other_streams(container, stream)):
                     self._others.setdefault(others, []).append(file.name)
-                decoding = Decoding(container, stream)
+                decoding = Decoding(file, container, stream)
                 self._read[file] = start, decoding.packets
                 frames = decoding.frames(times)
                 del times
@@ -285,16 +287,25 @@ def opened(path: Path, number: int | None) -> Iterator[tuple[InputContainer, Vid
     # With PyAV's log on, a decoder's thread can wait for the GIL while its holder waits for that
     # thread. Importing torchvision 0.24 switches the log on.
     av.logging.set_level(None)
-    try:
+    with ExitStack() as stack:
         # A playlist under a video's name must not make FFmpeg reach the network.
-        options = {"protocol_whitelist": "file"}
-        container = av.open(str(path.absolute()), options=options, metadata_errors="replace")
-    except (av.FFmpegError, OSError) as error:
-        raise ZooError(
-            f"{path}: not a readable video ({error.strerror}). Check that it plays, and that it "
-            "was copied whole."
-        ) from None
-    with container:
+        options, source = {"protocol_whitelist": "file"}, str(path.absolute())
+        try:
+            inside = stack.enter_context(dicom.open_video(path)) if is_dicom(path) else None
+            options |= {"framerate": str(inside.rate)} if inside and inside.rate else {}
+            container = av.open(
+                inside or source,
+                "r",
+                format=inside.format if inside else None,
+                options=options,
+                metadata_errors="replace",
+            )
+        except (av.FFmpegError, OSError) as error:
+            raise ZooError(
+                f"{path}: not a readable video ({error.strerror}). Check that it plays, and that "
+                "it was copied whole."
+            ) from None
+        stack.enter_context(container)
         stream = _choose(container, path, number)
         if stream.width * stream.height * max(stream.sample_aspect_ratio or 1, 1) > limits.PIXELS:
             raise ZooError(f"{path}: its frames pass the limit of {limits.PIXELS:,} pixels.")

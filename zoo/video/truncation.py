@@ -1,4 +1,4 @@
-"""Whether an MPEG stream was cut short. It states no length, so only its last bytes can tell."""
+"""Whether a video that states no length, as MPEG's streams do not, was cut short."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -8,6 +8,9 @@ from pathlib import Path
 import av
 from av.video.codeccontext import VideoCodecContext
 
+from zoo.data.dicom import open_video
+from zoo.data.images import is_dicom
+
 TAIL_BYTES = 2**17
 TS_PACKET = 188
 _START = b"\0\0\1"
@@ -16,6 +19,9 @@ _FILLERS = (b"", bytes(range(37, 251, 3)))
 
 def is_cut(path: Path, container: str, codec: VideoCodecContext, group: Sequence[bytes]) -> bool:
     """`group` holds the video's packets from its last keyframe on."""
+    if is_dicom(path):
+        with open_video(path) as inside:
+            return inside.cut_short
     if container not in ("mpegts", "mpeg"):
         return False
     with path.open("rb") as file:

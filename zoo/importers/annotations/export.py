@@ -1,5 +1,6 @@
 """An export as it is downloaded: its files, its frames' splits, and what was done to its copies."""
 
+import errno
 import re
 import zipfile
 import zlib
@@ -64,6 +65,11 @@ def open_export(path: Path) -> Iterator[Export]:
                 check_size(unpacked, limits.TEXT_FILE_BYTES, f"{path}, unpacked")
                 archive.extractall(root, members)
         except (zipfile.BadZipFile, zlib.error, OSError, RuntimeError, EOFError) as error:
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise ZooError(
+                    f"{path} could not be unpacked: the temporary folder, {Path(folder).parent}, "
+                    "is full. Make room there, or set TMPDIR to another."
+                ) from None
             raise ZooError(f"{path}: could not be unpacked ({error}). Unpack it first.") from None
         try:
             yield Export(path, root, files_under([root], SUFFIXES))
