@@ -199,7 +199,9 @@ def main() -> None:
     keep_freed_memory()
     data, out = load_data(arguments.data), arguments.out
     whole, files = leaving_out(data, None), {step: out / f"{step}.json" for step in STEPS}
-    results = {step: read_json(f)["found"] if f.exists() else {} for step, f in files.items()}
+    results: dict[str, Any] = {
+        step: read_json(f)["found"] if f.exists() else {} for step, f in files.items()
+    }
     for video in arguments.videos or sorted({str(s.group) for s in whole.split("train")}):
         if steps := [step for step in arguments.steps if video not in results[step]]:
             fold = leaving_out(data, video)

@@ -108,4 +108,4 @@ def test_accelerate_launch_runs_the_command(tmp_path, cli):
         *quick,
     ]
     assert launch(*many, "-m", "zoo", *command).splitlines().count(str(tmp_path)) == 1
-    assert zoo.load(tmp_path).caption(SCENE).text
+    assert zoo.load(tmp_path).caption(SCENE).guess

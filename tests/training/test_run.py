@@ -74,7 +74,7 @@ def test_a_run_killed_at_any_write_resumes_to_the_same_weights(tmp_path, monkeyp
     assert len(snapshots) > 10
     for snapshot in snapshots:
         if (snapshot / "checkpoint.safetensors").exists():
-            assert zoo.load(snapshot).caption(SCENE).text
+            assert zoo.load(snapshot).score(SCENE, ["a kidney"])[0] < 0
         train(snapshot, overrides, resume=True)
         assert_same_weights(snapshot, whole)
         assert [r["loss"] for r in log(snapshot)] == [r["loss"] for r in log(whole)]
@@ -111,7 +111,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(tmp_path, monkeypatch):
         patch.setattr(Path, "write_bytes", fill_up)
         with pytest.raises(zoo.ZooError, match="No space left"):
             train(tmp_path / "a")
-    assert zoo.load(tmp_path / "a").caption(SCENE).text
+    assert zoo.load(tmp_path / "a").score(SCENE, ["a kidney"])[0] < 0
     train(tmp_path / "a", resume=True)
     train(tmp_path / "b")
     assert_same_weights(tmp_path / "a", tmp_path / "b")

@@ -133,7 +133,7 @@ class Stepper:
                 for name, value in named.items():
                     loss = loss + value * (phase.losses.get(name, 1.0) * sample_scale)
                     logged[NAMED + name] = value.detach()
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
             sums.update({name: active * float(value) for name, value in logged.items()})
         gradients = [p.grad for p in self._network.parameters() if p.grad is not None]
         norm = float(
