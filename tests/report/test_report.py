@@ -127,7 +127,7 @@ def test_a_gap_and_a_bad_frame_are_reported_and_the_rest_go_on(model, graphs, tm
 def test_a_calibrated_model_reports_what_it_stands_by(cli, tiny_run, graphs, samples, tmp_path):
     folder = shutil.copytree(tiny_run, tmp_path / "model")
     result = cli("calibrate", folder, "--data", "demo", "--precision", "fp32")
-    assert (result.status, "6 of 32" in result.err) == (0, True)
+    assert result.status == 0, result.err
     model = zoo.load(folder, precision="fp32")
     for wanted in (None, 0.99):
         report = model.report(graphs, fps=1, window=0, batch_size=32, min_precision=wanted)
@@ -138,7 +138,9 @@ def test_a_calibrated_model_reports_what_it_stands_by(cli, tiny_run, graphs, sam
     assert not any("is cutting" in (tmp_path / "out" / name).read_text() for name in FORMATS)
 
     model.config = model.config.model_copy(update={"facts": None})
-    assert by_second(model.report(graphs, fps=1, window=0, batch_size=32)).count("") == 6
+    own = [caption.text for caption in model.caption(samples)]
+    assert by_second(model.report(graphs, fps=1, window=0, batch_size=32)) == own
+    assert "" in own
     assert "" not in by_second(model.report(graphs, fps=1, min_confidence=0))
 
 

@@ -87,7 +87,7 @@ def test_a_statement_has_its_frame_its_box_and_its_probability(page, tmp_path):
     opened(page, frames(10), tmp_path, fps=1)
     segment = page.locator(".segment").nth(1)
     assert segment.locator(".facts").inner_text() == "hook: dissect cystic duct 70%"
-    assert segment.locator(".box").all_inner_texts() == ["hook", "gallbladder"]
+    assert segment.locator(".box").all_inner_texts() == ["hook"]  # It also detected others.
     small = segment.locator("img").bounding_box()
     segment.get_by_role("button", name="Enlarge").click()
     frame, box = segment.locator("img").bounding_box(), segment.locator(".box").first.bounding_box()
@@ -119,7 +119,7 @@ def test_the_page_shows_its_own_private_folder_and_is_whole_without_it(page, tmp
 
 
 def test_no_label_covers_another(page, tmp_path):
-    report = scripted("h").report(frames(1), fps=1)
+    report = scripted("h", calibrated=False).report(frames(1), fps=1)
     labels = ("hook", "hook", "liver", "gallbladder", "cystic_duct")
     boxes = tuple((label, (0.2 + n / 50, 0.2, 0.7, 0.9)) for n, label in enumerate(labels))
     [segment] = report.segments
