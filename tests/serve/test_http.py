@@ -117,13 +117,14 @@ def test_a_model_shows_only_what_it_stands_by(
     frames(1)[0].save(tmp_path / "frame.png")
     page = run(serve(scripted_models(mark, min_precision=wanted)), tmp_path / "frame.png").text
     assert (shown in page, "liver" in page, "data:image" in page) == (True, False, mark != "U")
+    assert (">gallbladder<" in page) == ("does not name is only a guess" in page) == (mark != "U")
     assert ("has no attention to show: it does not attend" in page) == (mark != "U")
 
 
 def test_a_guess_is_shown_only_under_a_mark(serve, tiny_run, graphs):
     models = Models([name := str(tiny_run)])
     address, model = serve(models), models.get(name)
-    assert "only its guess" not in run(address, graphs / "0000.json").text
+    assert not re.search("only (a|its) guess", run(address, graphs / "0000.json").text)
     model.config = model.config.model_copy(update={"min_confidence": 1.0})
     before, _, after = run(address, graphs / "0000.json").text.partition("only its guess")
     assert ("Uncertain" in before, "zoo-sentence" in before, 'class="word' in before) == (1, 0, 0)

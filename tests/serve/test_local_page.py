@@ -157,6 +157,11 @@ def test_a_video_shows_progress_outlives_failed_polls_and_can_be_cancelled(
     page.wait_for_event("requestfinished")
     assert page.get_by_role("alert").count() == 0
 
+    page.route(polls := re.compile("/answers/"), lambda route: route.abort())
+    page.get_by_role("alert").filter(has_text="Still trying").wait_for()
+    page.unroute(polls)
+    page.get_by_role("alert").wait_for(state="detached")
+
     other = page.context.new_page()
     other.goto(address)
     for _ in range(2):  # The second replaces one that still waits.

@@ -30,7 +30,7 @@ class FrameAnswer:
     picture: bytes = b""
     """Empty for a blank or unfamiliar frame, which is not shown."""
     detected: bool = False
-    """Whether the caption's boxes are the model's own statements, and not the upload's."""
+    """Whether the model found boxes of its own, which are guesses, unlike the upload's."""
     known_instruments: Sequence[str] = ()
     panels: Sequence[tuple[str, bytes]] = ()
     """Each word of the guess, with a JPEG of where it attended."""
@@ -93,13 +93,13 @@ class Models:
         [caption] = model.describe([item], model.search(), thresholds=thresholds)
         if caption.status in ("blank", "unfamiliar"):
             return FrameAnswer(caption, caveats_of(model))
-        speaker = thresholds.speaker
+        speaker, given = thresholds.speaker, list(sample.graph.unit_boxes()) if sample.graph else []
         answer = FrameAnswer(
             caption,
             caveats_of(model),
             trust(speaker.threshold, speaker.measured) if speaker else "",
             as_jpeg(thumbnail(sample)),
-            model.feature.track == "image",
+            [box for _, box in caption.objects] not in ([], given),
             instruments_of(model.lexicon),
         )
         if not caption.guess:

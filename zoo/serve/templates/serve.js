@@ -79,7 +79,7 @@ function poll() {
 
 // Removing a frame does not ask its page, which objects if it could not store its corrections.
 function mayLeaveReports() {
-  const objects = (frame) => !frame.contentWindow.dispatchEvent(new Event("beforeunload", { cancelable: true }));
+  const objects = (frame) => frame.contentDocument && !frame.contentWindow.dispatchEvent(new Event("beforeunload", { cancelable: true }));
   return !all("iframe").some(objects) || confirm("The report has corrections that are not saved. Leave it?");
 }
 
@@ -159,5 +159,5 @@ picker.onchange = () => picker.files.length && describe([...picker.files]);
 takeDrops(document);
 // A report is a document of its own, and a file dropped on it is meant for this page too.
 one("#answers").addEventListener("load", ({ target }) => target.contentDocument && takeDrops(target.contentDocument), true);
-for (const frame of all("iframe")) takeDrops(frame.contentDocument);
+for (const frame of all("iframe")) if (frame.contentDocument) takeDrops(frame.contentDocument);
 poll();
