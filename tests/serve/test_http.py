@@ -96,6 +96,15 @@ def test_only_the_file_marked_so_holds_a_reports_pictures_or_name(address, clip)
     assert "data:image/jpeg" in files["report-with-pictures.html"]
 
 
+def test_a_video_in_dicom_gives_a_report(serve, scripted_models, films, tmp_path):
+    from data.test_dicom import uid, write
+
+    inside = films.write(tmp_path / "op.mp4", range(4)).read_bytes()
+    wrapped = write(tmp_path / "IM0001", uid.MPEG4HP41F, [inside], NumberOfFrames=4)
+    page = run(serve(scripted_models("c")), wrapped).text
+    assert ("a clipper is in view" in page, "<iframe" in page, "Jane" in page) == (1, 1, 0)
+
+
 def test_advice_for_a_terminal_is_left_out():
     message = "/up/7/op.mkv: it has 2 video streams. Choose with --stream 1. Or export it again."
     expected = "op.mkv: it has 2 video streams. Or export it again."

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from zoo.data import images
-from zoo.data.inputs import ARRAY_SUFFIXES, VIDEO_SUFFIXES, as_sample
+from zoo.data.inputs import ARRAY_SUFFIXES, VIDEO_SUFFIXES, as_sample, suffix_of
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, warn
 from zoo.interfaces import Feature
@@ -57,7 +57,7 @@ def _picture_size(path: Path) -> tuple[int, int]:
     try:
         return images.open_image(path).size
     except ZooError:
-        if path.suffix.lower() in images.SUFFIXES:
+        if suffix_of(path) in images.SUFFIXES:
             raise
         raise ZooError(f"{path}: not an image, a video or a scene graph. {ASK}") from None
 
@@ -70,7 +70,7 @@ def read(paths: Sequence[Path]) -> Upload:
     if empty := [path for path in paths if not path.stat().st_size]:
         raise ZooError(f"{empty[0]}: the file is empty. Copy it again.")
     other = next(iter(others), None)
-    if other and (suffix := other.suffix.lower()) in VIDEO_SUFFIXES | ARRAY_SUFFIXES:
+    if other and (suffix := suffix_of(other)) in VIDEO_SUFFIXES | ARRAY_SUFFIXES:
         if graphs:
             raise ZooError(ASK)
         if suffix in VIDEO_SUFFIXES:
