@@ -23,10 +23,10 @@ def bundled():
 def scripted_models():
     """Make `Models` of scripted ones, each named after its script."""
 
-    def make(*scripts, **options):
+    def make(*scripts, calibrated=True, **options):
         models = Models([], **options)
         models.names = list(scripts)
-        models._loaded = {script: scripted(script) for script in scripts}
+        models._loaded = {script: scripted(script, calibrated) for script in scripts}
         return models
 
     return make

@@ -126,8 +126,14 @@ def test_a_model_shows_only_what_it_stands_by(
     frames(1)[0].save(tmp_path / "frame.png")
     page = run(serve(scripted_models(mark, min_precision=wanted)), tmp_path / "frame.png").text
     assert (shown in page, "liver" in page, "data:image" in page) == (True, False, mark != "U")
-    assert (">gallbladder<" in page) == ("does not name is only a guess" in page) == (mark != "U")
+    assert "gallbladder" not in page
     assert ("has no attention to show: it does not attend" in page) == (mark != "U")
+
+
+def test_an_uncalibrated_models_boxes_are_marked_as_guesses(serve, scripted_models, tmp_path):
+    frames(1)[0].save(tmp_path / "frame.png")
+    page = run(serve(scripted_models("h", calibrated=False)), tmp_path / "frame.png").text
+    assert (">gallbladder<" in page, "does not name is only a guess" in page) == (True, True)
 
 
 def test_a_guess_is_shown_only_under_a_mark(serve, tiny_run, graphs):
