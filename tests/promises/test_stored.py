@@ -147,5 +147,6 @@ def test_a_benchmark_s_results_open_and_its_runs_stay_beside_this_version_s(cli)
         assert f"{fmean(row['scores']['cider_d']):.3f}" in table, row["name"]
     done = cli(*usage.BENCHMARK)
     assert done.status == 0, done.err
-    assert_keeps_keys(old, "board/results.json")
+    private = ("local_paths", "private_names")  # Keyed by the data's names, and in no user doc.
+    assert_keeps_keys({k: v for k, v in old.items() if k not in private}, "board/results.json")
     assert before.items() < snapshot("board/runs").items()
