@@ -98,8 +98,8 @@ def import_(
         origin = f" of {some(sorted(groups))}" if groups else ""
         captioned = sum("caption" in row for row in splits[name])
         phases = len({row["phase"] for row in splits[name]} - {""})
-        labels = [f"{captioned} captions"] * bool(captioned) + [f"{phases} phases"] * bool(phases)
-        note(f"{name}: {' and '.join(labels)} for {len(frames)} frames{origin}.")
+        held = [f"{captioned} captions"] * bool(captioned) + [f"{phases} phases"] * bool(phases)
+        note(f"{name}: {' and '.join(held)} for {len(frames)} frames{origin}.")
     print(out / "manifest.csv")
 
 

@@ -112,7 +112,7 @@ def _decode(source: Path | Image.Image | io.BytesIO, name: object = "The image")
 def is_dicom(source: Path | io.BytesIO) -> bool:
     """Archives often give such files no suffix."""
     if isinstance(source, io.BytesIO):
-        return source.getbuffer()[128:132] == b"DICM"
+        return bytes(source.getbuffer()[128:132]) == b"DICM"
     with suppress(OSError), source.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
     return False
@@ -134,7 +134,7 @@ def _both_bytes(source: Path | io.BytesIO) -> NDArray[np.uint16]:
                 for tile in image.tile
             ]
             halves.append(np.asarray(ImageOps.exif_transpose(image), np.uint16)[..., :3])
-    return halves[0] << 8 | halves[1]
+    return np.asarray(halves[0] << 8 | halves[1], np.uint16)
 
 
 def eight_bits(values: NDArray[np.uint16]) -> NDArray[np.uint8]:

@@ -135,7 +135,7 @@ class Cholec80(Dataset):
         return any(path.glob("phase_annotations/video[0-9][0-9]-phase.txt"))
 
     def read(self, path: Path, track: Track) -> Data:
-        splits, squashed = defaultdict(list), False
+        splits, squashed = defaultdict[str, list[Sample]](list), False
         for labels in sorted(path.glob("phase_annotations/video[0-9][0-9]-phase.txt")):
             name = labels.name.removesuffix("-phase.txt")
             if not (phases := _phases(labels)):
