@@ -139,3 +139,9 @@ def test_a_caption_keeps_its_letters_and_digits_through_training_and_scoring(rea
     )
     with pytest.warns(ZooWarning, match="drops digits"):
         zoo.train(recipe, data=tmp_path / "m.csv", out=tmp_path / "other")
+
+
+def test_chapters_and_copies_are_drawn_into_one_split(read):
+    groups = [f"op{case}{end}" for case in range(10) for end in ("_001", "_002", "_001 - Copy")]
+    splits = read("id,caption,image,group\n" + "".join(f"{g},x,f/a.png,{g}\n" for g in groups))
+    assert (len(splits["test"]), len({s.group[:3] for s in splits["test"]})) == (6, 2)

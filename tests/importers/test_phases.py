@@ -88,6 +88,9 @@ def test_a_captioned_frame_gets_the_phase_in_which_it_lies(imported, film):
     ("sheet", "message"),
     [
         ("start,end,phase\n0,3,a\n1.5,4,b", "overlaps"),
+        ("frame,phase\n0,a\nn/a,a\n50.0,b", "row 3: the frame number 'n/a'"),
+        ("frame,phase\n0,a\n,a\n50,b", "row 3: the frame number is empty"),
+        ("frame,phase\n0,a\n25,\n50,b", "row 3: the phase is empty"),
         ("start,end,phase\n0,3,#REF!", "a spreadsheet's error"),
         ("frame,phase\n0,a\n1,a\n2,b\n3,b\n4,b", "numbered as --fps"),
         ("frame,phase\n0,a\n100,a\n200,b", "numbered as --fps"),

@@ -31,7 +31,6 @@ def folder_of(tmp_path, films):
         ("Doe,Doe part 2", None),
         ("GOPR0413,GP010413", None),
         ("00000,00001", "taken for the chapters"),
-        ("case1_001,case1_003", "seems to be missing"),
     ],
 )
 def test_chapters_are_one_operation(folder_of, films, names, doubt):
@@ -41,7 +40,9 @@ def test_chapters_are_one_operation(folder_of, films, names, doubt):
     assert [doubt in warning for warning in found.warnings()] == [True] * bool(doubt)
 
 
-@pytest.mark.parametrize("names", ["case1,case2", "case_001,case_002", "a1_001,a1_002,a2_001"])
+@pytest.mark.parametrize(
+    "names", ["case1,case2", "case_001,case_002", "a1_001,a1_002,a2_001", "a1_001,a1_003"]
+)
 def test_other_videos_are_joined_only_on_request(folder_of, names):
     with pytest.raises(ZooError, match="--chapters"):
         footage(folder := folder_of(names))

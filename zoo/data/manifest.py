@@ -19,7 +19,15 @@ from zoo.data.images import open_image
 from zoo.data.paths import groups_by_path, split_along, split_named
 from zoo.data.problems import Problem, group_by_patient, unused, unused_columns, unused_in_manifest
 from zoo.data.sample import Data, Sample
-from zoo.data.splits import UNGROUPED, draw_splits, leaks, near_leaks, tells_splits, whole_groups
+from zoo.data.splits import (
+    UNGROUPED,
+    draw_by_operation,
+    draw_splits,
+    leaks,
+    near_leaks,
+    tells_splits,
+    whole_groups,
+)
 from zoo.data.table import JSON_LINES, WORKBOOKS, Names, Required, Row, read_table
 from zoo.errors import ZooError, listed, some, warn
 from zoo.files import check_version, write_text
@@ -133,7 +141,8 @@ def phase_name(cell: str) -> str:
     """`CalotTriangleDissection` and `Calot triangle dissection` are `calot_triangle_dissection`."""
     if ERROR_CELL.fullmatch(cell):
         raise ZooError(f"the phase is {cell}, a spreadsheet's error. Type it again as text.")
-    return canonical_label(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", cell))
+    name = unicodedata.normalize("NFKC", cell.rstrip(".") or cell)
+    return canonical_label(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name))
 
 
 def one_spelling(rows: Iterable[Row], first: dict[str, str]) -> None:
@@ -257,7 +266,7 @@ def _by_split(
 ) -> dict[str, list[Sample]]:
     """Those that are not placed train. If none is, the splits are drawn."""
     if not any(placed.values()):
-        return draw_splits(samples) if samples else {}
+        return draw_by_operation(samples) if samples else {}
     splits = defaultdict(list)
     for sample in samples:
         splits[placed.get(sample.id) or "train"].append(sample)
@@ -294,9 +303,9 @@ def _as_paths_tell(
         problems.append(Problem("split", message, fatal=False))
     splits = _by_split(samples, placed)
     if "train" not in splits:
-        return draw_splits(samples), problems
+        return draw_by_operation(samples), problems
     if "test" in stated.values() and "test" not in splits:
-        splits |= draw_splits(splits["train"])
+        splits |= draw_by_operation(splits["train"])
     return splits, problems
 
 
@@ -324,7 +333,9 @@ def inspect_manifest(path: Path) -> Inspection:
     name = path.resolve().parent.name if path.stem == "manifest" else path.stem
     if not reading.names_groups:
         samples = [replace(sample, group=None) for sample in samples]
-    former = Data(name, _by_split(samples, placed))
+    former = Data(
+        name, _by_split(samples, placed) if any(placed.values()) else draw_splits(samples)
+    )
     data = Data(name, splits, phases=_phase_order(samples))
     return Inspection(
         data if former.splits == splits else replace(data, former=former), problems, numbers

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from zoo.data.chapters import kin
 from zoo.data.paths import own_folders
@@ -136,3 +137,12 @@ def draw_splits(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
         return {"train": list(samples)}
     train, test = _draw(samples, 0.2)
     return {"train": train, "test": test}
+
+
+def draw_by_operation(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
+    """Draw splits, and keep together the groups named as one recording's chapters or copies."""
+    families = kin({sample.group for sample in samples if sample.group})
+    heads = {name: min(family) for family in families for name in family}
+    drawn = draw_splits([replace(s, group=heads.get(s.group or "", s.group)) for s in samples])
+    own = {sample.id: sample for sample in samples}
+    return {name: [own[sample.id] for sample in split] for name, split in drawn.items()}

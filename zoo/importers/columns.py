@@ -58,6 +58,7 @@ COLUMNS = {
 KNOWN = (*COLUMNS, "duration")
 TIMES = ("start", "end", "duration")
 _PLACES = ("file", "video", "start", "start_frame", "fingerprint")
+_NUMBER = re.compile(r"\d+(?:\.0+)?")
 _LENGTHS = frozenset({"duration", "length", "dur"})
 _TIME_WORDS = {*_STARTS, *_ENDS, *_LENGTHS, *_MOMENTS, "offset", "ms", "sec", "minute", "minutes"}
 
@@ -110,7 +111,7 @@ def read_sheet(path: Path, columns: Mapping[str, str], sheet: str | None) -> lis
 
 
 def _find_frame_numbers(rows: Sequence[Row]) -> None:
-    """Whole numbers under a header such as `Frame` count frames, whichever column it stands for."""
+    """Numbers under a header such as `Frame` count frames, whichever column it stands for."""
     headers = rows[0].headers if rows else {}
     timed = any("start" in row.cells for row in rows)
     for column, meant in (("file", "start_frame"), ("start", "start_frame"), ("end", "end_frame")):
@@ -118,7 +119,7 @@ def _find_frame_numbers(rows: Sequence[Row]) -> None:
         counts = not words.isdisjoint({"frame", "frames"}) and words.isdisjoint(_MOMENTS)
         if counts and not (column == "file" and timed):
             filled = [row for row in rows if column in row.cells]
-            if all(row.cells[column].isdecimal() for row in filled):
+            if 2 * sum(bool(_NUMBER.fullmatch(row.cells[column])) for row in filled) > len(filled):
                 for row in filled:
                     row.cells[meant] = row.cells.pop(column)
 

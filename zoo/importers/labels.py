@@ -52,9 +52,10 @@ def _phase_names(rows: Sequence[Row]) -> Mapping[str, str]:
 
 
 def _frame_number(cell: str) -> int:
-    if not re.fullmatch("[0-9]{1,12}", cell):
-        raise ZooError(f"the frame number {cell[:40]!r} is not a whole number.")
-    return int(cell)
+    with suppress(ValueError):
+        if (number := float(cell)) >= 0 and number.is_integer():
+            return int(number)
+    raise ZooError(f"the frame number {cell[:40]!r} is not a whole number.")
 
 
 class LabelReader:
@@ -93,7 +94,14 @@ class LabelReader:
                         raise ZooError(
                             f"the {column} is empty. Fill it in every row, not just the first."
                         )
-                phase = cells.get("phase")
+                if len(firsts) > 1 and cells.keys().isdisjoint({"start_frame", "start", "file"}):
+                    raise ZooError("the frame number is empty. Fill it in.")
+                if (
+                    not (phase := cells.get("phase"))
+                    and row.headers
+                    and "caption" not in row.headers
+                ):
+                    raise ZooError("the phase is empty. Write one, or delete the row.")
                 phase = phase and (names.get(phase) or manifest.phase_name(phase))
                 caption = None
                 if "caption" in cells or not phase:
@@ -142,7 +150,7 @@ class LabelReader:
                 for label, end in zip(labels, ends, strict=True)
             ]
         if "start" not in last.cells and not self._media.fps:
-            number, rate = int(last.cells["start_frame"]), self._media.rate(source)
+            number, rate = _frame_number(last.cells["start_frame"]), self._media.rate(source)
             if (last.start or 0) > length + 1 or (rate > 2 and abs(number / length - 1) < 0.05):
                 raise ZooError(
                     f"{last.where}: frame {number} is at {last.start:g} s by the video's rate of "

@@ -6,7 +6,14 @@ from collections.abc import Collection, Mapping
 from zoo._util.progress import note
 from zoo.data.paths import groups_by_name, own_folders, split_along
 from zoo.data.sample import Sample
-from zoo.data.splits import UNGROUPED, draw_splits, leaks, near_leaks, tells_splits, whole_groups
+from zoo.data.splits import (
+    UNGROUPED,
+    draw_by_operation,
+    leaks,
+    near_leaks,
+    tells_splits,
+    whole_groups,
+)
 from zoo.errors import ZooError, listed, some, suggest, warn
 from zoo.importers.media import Media
 from zoo.importers.names import as_text
@@ -35,7 +42,7 @@ def assign_splits(
         placed = {shot.split for shot in shots.values()}
         if "test" not in placed and (not stated or "test" in stated.values()):
             rest = [sample for sample in samples if shots[sample.id].split in (None, "train")]
-            for sample in draw_splits(rest).get("test", ()):
+            for sample in draw_by_operation(rest).get("test", ()):
                 shots[sample.id].split = "test"
     splits = defaultdict(list)
     for sample in samples:

@@ -209,6 +209,12 @@ def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], lis
     if len(parts) == len(videos) > 1:
         videos = [named[name] for name in parts]
         if not is_whole(parts.values()):
+            if not as_chapters:
+                raise ZooError(
+                    f"{videos[0].parent}: a chapter seems to be missing among "
+                    f"{some(file.name for file in videos)}, so later times would be too early. Add "
+                    "it, or add --chapters to join these as they are."
+                )
             doubts.append("a chapter seems to be missing, so times after it are too early")
         elif not (as_chapters or all(chapter.clear for chapter in parts.values())):
             doubts.append("these are taken for the chapters of one operation")
