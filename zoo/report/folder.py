@@ -5,8 +5,8 @@ folder are safe to send.
 """
 
 import json
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,18 +26,22 @@ from zoo.report.totals import Total
 
 PRIVATE, DOCUMENT = "private", "report.json"
 DETAILS, EMBEDDED_PAGE = "private/source.json", "private/report.html"
+JOURNAL = "private/.zoo-journal"
 
 
-def staging(out: Path, fingerprint: str) -> AbstractContextManager[Path]:
+@contextmanager
+def staging(out: Path, fingerprint: str) -> Iterator[Path]:
     """Check and lock `out`, and give the folder to `write` in."""
-    return outputs.folder(
+    with outputs.folder(
         out,
         "report",
         subject=fingerprint,
         names=[*FORMATS, DETAILS, formats.STYLESHEET],
         earlier=partial(_replaceable_version_1, fingerprint),
         within=PRIVATE,
-    )
+    ) as staged:
+        yield staged
+    (out / JOURNAL).unlink(missing_ok=True)
 
 
 def write(report: Contents, staged: Path, embed_frames: bool = False) -> None:
@@ -125,7 +129,7 @@ def _contents(document: dict[str, Any], out: Path) -> Contents:
     album = Album()
     for place in range(len(segments)):
         picture = out / formats.picture_file(place)
-        album.append_jpeg(read_bytes(picture) if private and picture.exists() else b"")
+        album.append(read_bytes(picture) if private and picture.exists() else b"")
 
     def time_by(kind: str) -> list[Total]:
         spans = document["spans_by"][kind]

@@ -51,10 +51,7 @@ class Album:
         self._turn = threading.Lock()
         weakref.finalize(self, self._file.close)
 
-    def append(self, image: Image.Image | None) -> None:
-        self.append_jpeg(b"" if image is None else as_jpeg(image))
-
-    def append_jpeg(self, content: bytes) -> None:
+    def append(self, content: bytes) -> None:
         try:
             start = self._file.seek(0, os.SEEK_END)
             self._places.append((start, self._file.write(content)))

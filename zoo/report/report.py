@@ -25,9 +25,9 @@ from zoo.interfaces import Answer, Feature
 from zoo.model.captions import Thresholds, judge
 from zoo.model.loaded import LoadedModel
 from zoo.recipe import Search
-from zoo.report import folder, formats, totals
+from zoo.report import folder, formats, resume, totals
 from zoo.report.contents import Contents, Settings
-from zoo.report.pictures import Album, thumbnail
+from zoo.report.pictures import Album, as_jpeg, thumbnail
 from zoo.report.segments import merge
 from zoo.report.smoothing import WINDOW, Frame, smooth, usable_window
 from zoo.report.wording import clock
@@ -101,7 +101,8 @@ def make_report(
 
     The options are those of `zoo report`. `progress` is told the frames read and their number.
     Other keywords are the search's, such as `beam`. If the source raises, the frames that it gave
-    are reported and written first, and its error holds that report as `.report`.
+    are reported and written first, and its error holds that report as `.report`. A report of files
+    that was stopped carries on when it is asked for again, with the same `out`.
     """
     check_range("every", every, limits.FRAME_INTERVAL)
     check_range("fps", fps, 0.001, 1000)
@@ -121,8 +122,7 @@ def make_report(
     if isinstance(source, str | os.PathLike):
         path, suffixes = Path(source).expanduser(), model.feature.suffixes
         footage = open_footage(path, suffixes, every, fps, numbered, stream, chapters)
-        identity, taken = fingerprint(footage.files), UntilError(_readable(footage, model.feature))
-        timed: Timed = taken
+        identity = fingerprint(footage.files)
         examples: Timed = ()
         if crop:
             apart = footage.step * ((footage.count or 0) // BORDER_EXAMPLES + 1)
@@ -130,25 +130,43 @@ def make_report(
     elif numbered:
         raise ZooError("numbered=True is for a folder. Frames are taken in order, fps to a second.")
     else:
-        footage = open_feed(source, every, fps)
-        identity, taken = feed_fingerprint(source), UntilError(footage.frames)
-        examples = list(islice(rest := iter(taken), BORDER_EXAMPLES * crop))
-        timed = chain(examples, rest)
-    identity = identity or uuid.uuid4().hex
+        footage, identity = open_feed(source, every, fps), feed_fingerprint(source)
+    identity, window = identity or uuid.uuid4().hex, usable_window(window, footage.step)
+    settings = Settings(
+        every=footage.step,
+        window=window,
+        min_confidence=thresholds.min_confidence,
+        decoding=options.describe(),
+        lexicon=Path(lexicon).stem if lexicon else None,
+        min_precision=speaker.min_precision if speaker else None,
+        min_probability=speaker.threshold if speaker else None,
+        frames=frames,
+        crop=crop,
+        fps=fps,
+        numbered=numbered,
+    )
 
-    with nullcontext() if out is None else folder.staging(Path(out), identity) as staged:
-        # 2. Captions.
+    with (
+        nullcontext() if out is None else folder.staging(Path(out), identity) as staged,
+        resume.journal(out, model, footage, (identity, settings, stream), batch_size) as journal,
+    ):
+        # 2. Captions. Those that a killed run had made come from its journal.
+        taken = UntilError(_readable(journal.remaining, footage.files, model.feature))
+        timed: Timed = iter(taken)
+        if not footage.files:
+            timed = chain(examples := list(islice(timed, BORDER_EXAMPLES * crop)), timed)
         borders, unreadable = Borders(_pictures(examples)) if crop else None, _Unreadable()
-        timed = _counted(timed, footage.count, progress)
-        captioned = caption_frames(model, timed, options, thresholds, batch_size, borders, frames)
+        timed = _counted(timed, journal.skipped, footage.count, progress)
+        captioned = journal.completed(
+            caption_frames(model, timed, options, thresholds, batch_size, borders, frames)
+        )
 
         # 3. Segments.
-        window = usable_window(window, footage.step)
         claims = smooth(unreadable.among(captioned), window, footage.step, speaker)
         segments, album = [], Album()
         for segment, picture in merge(claims, footage.step, footage.duration, speaker):
             segments.append(segment)
-            album.append(picture)
+            album.append(picture or b"")
         if not segments:
             empty = ZooError(f"{source}: no frame could be decoded. Copy or export it again.")
             raise taken.error or (empty if footage.files else ZooError("No frames were given."))
@@ -160,19 +178,7 @@ def make_report(
         report = Report(
             fingerprint=identity,
             model=about.name,
-            settings=Settings(
-                every=footage.step,
-                window=window,
-                min_confidence=thresholds.min_confidence,
-                decoding=options.describe(),
-                lexicon=Path(lexicon).stem if lexicon else None,
-                min_precision=speaker.min_precision if speaker else None,
-                min_probability=speaker.threshold if speaker else None,
-                frames=frames,
-                crop=crop,
-                fps=fps,
-                numbered=numbered,
-            ),
+            settings=settings,
             segments=segments,
             instruments=instruments,
             actions=actions,
@@ -223,7 +229,7 @@ def caption_frames(
                 sample = replace(sample, image=whole.crop(borders.crop(whole.size)), graph=None)
             with decoded_once():
                 item = model.read(sample)
-                picture = thumbnail(item.sample) if pictures else None
+                picture = as_jpeg(thumbnail(item.sample)) if pictures else None
         except ZooError as error:
             return time, None, Frame(time, None, error=str(error))
         file = fingerprint([Path(source)]) if isinstance(source, str | os.PathLike) else None
@@ -254,11 +260,11 @@ def instruments_of(lexicon: Lexicon | None) -> tuple[str, ...]:
     return tuple(map(totals.spoken, lexicon.file.instruments if lexicon else ()))
 
 
-def _readable(footage: Footage, feature: Feature) -> Timed:
+def _readable(frames: Timed, files: Sequence[Path], feature: Feature) -> Timed:
     """A model that refuses one frame of a video refuses all, so stop at the first."""
-    for time, frame in footage.frames:
-        if isinstance(frame, Image):
-            feature.check(Sample(str(footage.files[0]), image=frame))
+    for time, frame in frames:
+        if files and isinstance(frame, Image):
+            feature.check(Sample(str(files[0]), image=frame))
         yield time, frame
 
 
@@ -272,9 +278,15 @@ def _pictures(frames: Timed) -> Iterator[Image]:
 
 
 def _counted(
-    frames: Timed, count: int | None, progress: Callable[[int, int | None], None] | None
+    frames: Timed,
+    skipped: int,
+    count: int | None,
+    progress: Callable[[int, int | None], None] | None,
 ) -> Timed:
-    for done, frame in enumerate(frames if progress else track(frames, "Captioning", count)):
+    left = count and count - skipped
+    for done, frame in enumerate(
+        frames if progress else track(frames, "Captioning", left), skipped
+    ):
         if progress:
             progress(done, count)
         yield frame

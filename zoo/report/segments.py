@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from PIL.Image import Image
-
 from zoo.data.graph import Box
 from zoo.data.scene import Fact
 from zoo.facts.beliefs import Speaker, StatedFact
@@ -69,7 +67,7 @@ def merge(
     step: float,
     duration: float | None = None,
     speaker: Speaker | None = None,
-) -> Iterator[tuple[Segment, Image | None]]:
+) -> Iterator[tuple[Segment, bytes | None]]:
     """Yield segments that tile the time, each with its key frame. Missing frames make a `gap`."""
     each = (_Stretch(claim, [_lightened(frame, claim)], frame) for frame, claim in claims)
     checked = (_borne_out(stretch, speaker) for stretch in _joined(each, step, speaker))
@@ -151,7 +149,7 @@ def _borne_out(stretch: _Stretch, speaker: Speaker | None) -> _Stretch:
 
 def _segment(
     stretch: _Stretch, end: float, speaker: Speaker | None
-) -> tuple[Segment, Image | None]:
+) -> tuple[Segment, bytes | None]:
     claim, frames, key = stretch
     files = tuple((round(frame.time, 3), frame.file) for frame in frames if frame.file)
     segment = Segment(

@@ -8,8 +8,6 @@ from itertools import pairwise
 from statistics import median
 from typing import Literal
 
-from PIL.Image import Image
-
 from zoo.data.scene import Fact
 from zoo.facts.beliefs import Beliefs, Speaker
 from zoo.model.captions import Caption, Status
@@ -29,7 +27,8 @@ class Frame:
     time: float
     caption: Caption | None
     """None if the frame could not be read."""
-    picture: Image | None = None
+    picture: bytes | None = None
+    """A small copy, as JPEG."""
     file: str | None = None
     """The fingerprint of the frame's own file, if it has one."""
     error: str = ""
