@@ -13,6 +13,7 @@ from zoo.data.neighbours import Neighbours
 from zoo.model.captions import Caption
 from zoo.report import resume
 from zoo.report.folder import JOURNAL
+from zoo.video.decoding import Decoding
 
 SCRIPT, SECONDS = "hhhhhDDDDD???CCCCCCUUhhhhhcccc", 30
 
@@ -127,3 +128,18 @@ def test_every_field_of_a_caption_comes_back():
     array = resume._restored(resume._plain(np.float16([[0.1, 7]])))
     assert array.dtype == np.float16
     assert array.tolist() == np.float16([[0.1, 7]]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [(".mp4", "libx264"), (".ts", "libx264"), (".avi", "mpeg4")]
+)
+def test_what_is_done_is_not_decoded_again(films, tmp_path, monkeypatch, suffix, codec):
+    options = {**Films.SECONDS, "bf": "2"}
+    video = films.write(tmp_path / f"v{suffix}", np.arange(250) / 25, codec, options)
+    model, decoded, decode = watched(), [], Decoding._decode
+    stop(model, video, tmp_path / "r", at=39, every=0.25)
+    monkeypatch.setattr(Decoding, "_decode", lambda *given: decoded.append(1) or decode(*given))
+    model.report(video, tmp_path / "r", every=0.25, batch_size=2)
+    assert len(decoded) < 125
+    model.report(video, tmp_path / "whole", every=0.25)
+    assert written(tmp_path / "r") == written(tmp_path / "whole")

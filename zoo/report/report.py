@@ -33,7 +33,7 @@ from zoo.report.smoothing import WINDOW, Frame, smooth, usable_window
 from zoo.report.wording import clock
 from zoo.video.feeds import feed_fingerprint, open_feed
 from zoo.video.fingerprints import fingerprint
-from zoo.video.frames import Footage, open_footage
+from zoo.video.frames import Chapters, Footage, open_footage
 from zoo.video.reader import Truncated
 
 BATCH_SIZE = 16
@@ -119,8 +119,9 @@ def make_report(
     reader = speaker.lexicon if speaker else load_lexicon(lexicon) if lexicon else None
 
     # 1. Frames. Nothing is read yet: each passes through all the steps, and is then let go.
-    if isinstance(source, str | os.PathLike):
-        path, suffixes = Path(source).expanduser(), model.feature.suffixes
+    if isinstance(source, str | os.PathLike | Chapters):
+        path = source if isinstance(source, Chapters) else Path(source).expanduser()
+        suffixes = model.feature.suffixes
         footage = open_footage(path, suffixes, every, fps, numbered, stream, chapters)
         identity = fingerprint(footage.files)
         examples: Timed = ()

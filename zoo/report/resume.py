@@ -71,11 +71,10 @@ class Journal:
         # The batches are those of an unbroken run, since rounding can depend on them.
         self.skipped = needless - needless % batch_size
         # Only decoding tells where a video is damaged, and the report must say that in full.
-        frames = self._footage.frames
-        self.remaining = islice(frames, self.skipped, None) if flawed else self._since(self.skipped)
-
-    def _since(self, first: int) -> Any:
-        return islice(self._footage.frames, first, None)
+        if self._footage.since and not flawed:
+            self.remaining = self._footage.since(self.skipped)
+        else:
+            self.remaining = islice(self.remaining, self.skipped, None)
 
     def completed(self, captioned: Iterable[Frame]) -> Iterator[Frame]:
         """Yield every frame of the recording, given the captions of `remaining`."""

@@ -44,7 +44,9 @@ class Decoding:
         packets = self.packets
         held, start, corrupt = None, -packets.step, deque[bool](maxlen=LAST_STORED)
         # A last None empties the decoder.
-        chosen = itertools.chain(self._sparse(times) if self._exact else packets, [None])
+        chosen = itertools.chain(
+            self._sparse(times) if self._exact else self._late(next(times, 0.0)), [None]
+        )
         del times  # An unread half of a `tee` would keep every time.
         for frame in itertools.chain.from_iterable(map(self._decode, chosen)):
             if packets.by_storage and frame.key_frame and frame.pts is not None:
@@ -136,6 +138,23 @@ class Decoding:
                     self._codec.skip_frame = "NONREF" if spare else "DEFAULT"
                     yield needed
                 backlog, size = [], 0
+
+    def _late(self, first: float) -> Iterator[Packet]:
+        """Pass over what lies long before the first wanted time."""
+        packets, size = iter(self.packets), 0
+        groups = deque[list[Packet]]([[]], maxlen=2)  # An open group refers to the one before.
+        for packet in packets:
+            time = self.packets.time(packet)
+            if packet.is_keyframe and time is not None and time < first:
+                groups.append([])
+                size = 0
+            groups[-1].append(packet)
+            size += packet.size
+            if (time is not None and time >= first) or size > BACKLOG_BYTES:
+                break
+        while groups:
+            yield from groups.popleft()
+        yield from packets
 
     def _starts_afresh(self, keyframe: Packet) -> bool:
         """Say whether no later packet can refer to one before this: not so in an open group."""

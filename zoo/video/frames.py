@@ -6,6 +6,7 @@ import re
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -46,10 +47,19 @@ class Footage:
     files: Sequence[Path] = ()
     starts: Sequence[float] = ()
     """When each of the files starts, if they are videos."""
+    since: Callable[[int], Iterator[tuple[float, Image | None]]] | None = None
+    """In place of a video's `frames`: those from this place on, at little cost for the others."""
+
+
+class Chapters(tuple[Path, ...]):
+    """The videos of one operation, which may lie among those of others."""
+
+    def __str__(self) -> str:
+        return some(map(str, self), 3)
 
 
 def open_footage(
-    source: Path,
+    source: Path | Chapters,
     suffixes: frozenset[str],
     every: float | None,
     fps: float | None,
@@ -57,7 +67,9 @@ def open_footage(
     stream: int | None = None,
     chapters: bool = False,
 ) -> Footage:
-    if source.is_dir():
+    if isinstance(source, Chapters):
+        videos, doubts = in_order(source, chapters)
+    elif source.is_dir():
         files = [file for file in files_in(source) if file.name != "report.json"]
         videos = list(filter(is_video, files))
         if chapters and not videos:
@@ -93,6 +105,7 @@ def open_footage(
         warnings=lambda: doubts + recording.warnings(),
         files=videos,
         starts=recording.starts,
+        since=partial(pictures, recording, step),
     )
 
 
@@ -242,7 +255,9 @@ def other_chapters(file: Path) -> list[str]:
     return []
 
 
-def pictures(recording: video.Recording, step: float) -> Iterator[tuple[float, Image | None]]:
+def pictures(
+    recording: video.Recording, step: float, first: int = 0
+) -> Iterator[tuple[float, Image | None]]:
     """Yield a picture each step, or None where the second that it stands for is damaged."""
 
     def judged(frame: video.Frame) -> tuple[float, Image | None]:
@@ -251,7 +266,7 @@ def pictures(recording: video.Recording, step: float) -> Iterator[tuple[float, I
 
     held = None  # Its second has been read only once the next frame is there.
     try:
-        for frame in recording.frames_every(step):
+        for frame in recording.frames_every(step, first):
             if held:
                 yield judged(held)
             held = frame

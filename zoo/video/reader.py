@@ -153,11 +153,11 @@ class Recording:
         with opened(self.files[0], self._stream) as (_, stream):
             return float(stream.guessed_rate or stream.average_rate or 0)
 
-    def frames_every(self, seconds: float) -> Iterator[Frame]:
-        """Yield the frames on screen at 0, `seconds`, twice that, and so on."""
+    def frames_every(self, seconds: float, first: int = 0) -> Iterator[Frame]:
+        """Yield the frames on screen at 0, `seconds`, twice that and so on, but for the `first`."""
         if not limits.FRAME_INTERVAL <= seconds < math.inf:
             raise ZooError(f"The time between frames must be at least {limits.FRAME_INTERVAL} s.")
-        return self.frames_at(round(step * seconds, 6) for step in itertools.count())
+        return self.frames_at(round(step * seconds, 6) for step in itertools.count(first))
 
     def frames_at(self, times: Iterable[float]) -> Iterator[Frame]:
         """Yield the frame on screen at each of the ascending times, and stop at the end."""
