@@ -118,6 +118,13 @@ def test_a_small_fine_tune_keeps_its_parents_doubt_and_claims_no_precision(calib
     assert doubt(tuned) == (parent.config.min_confidence, None)
 
 
+def test_a_small_fine_tune_of_a_weak_model_says_as_much_as_its_parent(tmp_path):
+    parent, still = zoo.load("sgt-nephrectomy"), {"xe.epochs": 1, "xe.lr": 1e-30}
+    tuned = zoo.train(init=parent, data=small_demo(), out=tmp_path, overrides=still)
+    assert tuned.speaker().measured is None
+    assert tuned(parent.example).text == parent(parent.example).text != ""
+
+
 def test_a_fine_tune_holds_out_a_video_that_its_parent_was_not_trained_on(tiny_run, tmp_path):
     data = small_demo()
     rows = [sample for split in data.splits.values() for sample in split]

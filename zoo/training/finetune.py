@@ -9,7 +9,7 @@ from torch import Tensor
 from zoo.data.batches import Reader, assemble
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, some, warn
-from zoo.evaluation.calibrate import reads_most
+from zoo.evaluation.calibrate import MIN_PRECISION, reads_most
 from zoo.files import digest, write_bytes
 from zoo.interfaces import Model
 from zoo.model import familiarity
@@ -122,9 +122,14 @@ def inherit_abstention(config: Config, base: LoadedModel, samples: Sequence[Samp
 
     Its facts go if their lexicon does not read the new captions: the model could never speak.
     """
-    speaker = base.speaker()
-    facts = speaker.calibration if speaker and reads_most(speaker.lexicon, samples) else None
-    kept = {"min_confidence": base.config.min_confidence, "facts": facts and facts.unmeasured()}
+    speaker, facts = base.speaker(), None
+    if speaker and reads_most(speaker.lexicon, samples):
+        facts = speaker.calibration.unmeasured()
+        if facts.min_precision < MIN_PRECISION:  # Few of a weak model's facts are that probable.
+            facts = facts.model_copy(
+                update={"min_precision": min(speaker.threshold, facts.min_precision)}
+            )
+    kept = {"min_confidence": base.config.min_confidence, "facts": facts}
     return config.model_copy(update=kept)
 
 
