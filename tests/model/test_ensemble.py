@@ -101,8 +101,8 @@ def test_members_with_other_words_rescore_each_other(sgt, tiny_run, monkeypatch)
         [mean[c.text] for c in found], abs=1e-3
     )
     assert both.score(SCENE, proposed) == pytest.approx(list(mean.values()), abs=1e-3)
-    drawn = {both.caption(SCENE, top_k=1, seed=seed).text for seed in range(6)}
-    assert drawn == {model.caption(SCENE, beam=1).text for model in (sgt, tiny)}
+    drawn = {both.caption(SCENE, top_k=1, seed=seed).guess for seed in range(6)}
+    assert drawn == {model.caption(SCENE, beam=1).guess for model in (sgt, tiny)}
 
 
 def test_members_get_their_neighbours_and_embed_each_frame_once(tmp_path, monkeypatch):
@@ -135,7 +135,7 @@ def test_a_saved_ensemble_needs_its_members_no_more(tiny_run, tmp_path):
 
 def test_the_command_line_joins_names_by_commas(cli, pair, tiny_run, tmp_path):
     result = cli("caption", f"{SGT},{XLAN}", "--example", "--precision", "fp32")
-    assert result.out == pair.caption(pair.example).text + "\n"
+    assert result.out == pair.caption(pair.example).line + "\n"
     odd = shutil.copytree(tiny_run, tmp_path / "a,b")
     assert zoo.load(str(odd)).path == odd
     scores = zoo.evaluate(f"{tiny_run},{tiny_run}", data=small_demo(), metrics="bleu")
@@ -150,7 +150,7 @@ def test_candidates_on_the_command_line(cli, sgt, tmp_path):
     result = cli(*arguments, tmp_path / "absent.json", "--json")
     line = json.loads(result.out)
     assert (result.status, len(line["candidates"])) == (1, 3)
-    assert line["text"] == line["candidates"][0]["text"] == sgt.caption(sgt.example).text
+    assert line["guess"] == line["candidates"][0]["text"] == sgt.caption(sgt.example).guess
 
 
 @pytest.mark.parametrize(

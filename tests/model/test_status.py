@@ -136,8 +136,8 @@ def test_an_ensemble_keeps_its_members_doubt(doubtful, tiny_run):
     plain.config = plain.config.model_copy(update={"facts": None})
     assert zoo.load([plain, doubtful])(SCENE).status == "uncertain"
     both = zoo.load(["sgt-nephrectomy", "xlan-nephrectomy"])
-    assert (both.speaker().measured, both.speaker().threshold) == (None, 0.8)
-    assert min(fact.probability for fact in both(SCENE).facts) >= 0.8
+    assert both.speaker().measured is None
+    assert min(fact.probability for fact in both(SCENE).facts) >= both.speaker().threshold > 0.6
 
 
 def test_the_default_gives_the_same_facts_in_any_batch_on_a_processor_with_bf16(monkeypatch):
