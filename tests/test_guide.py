@@ -114,8 +114,8 @@ def follow(cli, capsys, tmp_path, monkeypatch):
                 capsys.readouterr()
                 exec(block, names)
                 printed["python"] = capsys.readouterr().out
-                for shown in re.findall(r"^print\(.*\n# (.*)", block, re.M):
-                    assert shown in printed["python"].splitlines()
+                if shown := re.findall(r"^print\(.*\n# (.*)", block, re.M):
+                    assert printed["python"].splitlines() == shown
         return printed, names
 
     with installed:
