@@ -102,4 +102,4 @@ def load_model(
 ) -> LoadedModel:
     """Load a model. Whatever loads one, `zoo.load` too, comes through here."""
     path = locate(source)
-    return LoadedModel(*folder.read(path, options), path).to(device, precision)
+    return folder.load(path, options).to(device, precision)

@@ -14,7 +14,17 @@ from zoo.errors import ZooError, suggest, warn
 from zoo.files import read_json
 
 COMPONENTS = ("feature", "encoder", "decoder", "whole-model", "reward", "metric", "dataset")
-KINDS = ("model", "recipe", *COMPONENTS, "text", "lexicon", "experiment", "published")
+KINDS = (
+    "model",
+    "recipe",
+    *COMPONENTS,
+    "phase-model",
+    "text",
+    "lexicon",
+    "procedure",
+    "experiment",
+    "published",
+)
 
 hookimpl = pluggy.HookimplMarker("zoo")
 _hookspec = pluggy.HookspecMarker("zoo")
@@ -54,8 +64,8 @@ class Registrar:
     def add(self, kind: str, name: str, target: Target, summary: str = "") -> None:
         """Register one thing.
 
-        A component's target is `"module:Class"`, imported on first use. A recipe, a text preset
-        and a lexicon are paths of TOML files. A model is the path of its folder, or
+        A component's target is `"module:Class"`, imported on first use. A recipe, a text preset,
+        a lexicon and a procedure are paths of TOML files. A model is the path of its folder, or
         `"owner/name@revision"` on the Hugging Face Hub.
         """
         _check_kind(kind)

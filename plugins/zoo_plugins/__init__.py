@@ -43,6 +43,10 @@ _COMPONENTS = {
         ("vlm-boxes", "vlm.model:BoxesVisionLanguageModel", "The same, told a graph's objects"),
         ("vlm-links", "vlm.model:LinksVisionLanguageModel", "The same, told its links too"),
     ],
+    "phase-model": [
+        ("linear", "phases.linear:LinearPhases", "A regression on a moment and those near it"),
+        ("tcn", "phases.tcn:TemporalPhases", "A multi-stage temporal convolutional network"),
+    ],
     "reward": [
         ("cider-d", "rewards.cider:CiderReward", "CIDEr-D, with training frequencies"),
         ("bleu", "rewards.overlap:BleuReward", "Smoothed sentence BLEU"),
@@ -72,6 +76,7 @@ _COMPONENTS = {
 _FOLDERS = {
     "text": "text",
     "lexicon": "lexicons",
+    "procedure": "phases/procedures",
     "experiment": "experiments",
     "published": "published",
 }

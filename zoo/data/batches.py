@@ -50,6 +50,8 @@ class Item:
     window: Sequence[tuple[float, "Item"]] = ()
     """With neighbours, the items that hold the tensors, its own among them, by their offsets."""
     blank: bool = False
+    miscoloured: bool = False
+    """Whether its channels may be in the wrong order, so that nothing is said of it."""
 
 
 SampleOrItem = TypeVar("SampleOrItem", Sample, Item)

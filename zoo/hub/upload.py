@@ -111,14 +111,16 @@ _FOLDERS = re.compile(r"""(?<![^\s:="'(|])(?:~|\.\.?|[A-Za-z]:)?[/\\](?:[^\s/\\|
 
 
 def _files(path: Path, config: Config, repository: str, example: bool) -> dict[str, bytes]:
-    kept = (folder.member(path, n) for n in (folder.VOCABULARY, folder.WEIGHTS, folder.LICENSE))
+    names = (folder.VOCABULARY, folder.WEIGHTS, folder.LICENSE, *folder.PHASE_FILES)
+    kept = (folder.member(path, name) for name in names)
     files = {file.name: file.read_bytes() for file in kept if file.exists()}
     files |= folder.stored_companions(path)
     if example:
         files |= _examples(path)
     config = config.model_copy(update={"format_version": FORMAT_VERSION})
+    phases = folder.read_phase_config(path)
     files[folder.CONFIG] = config.model_dump_json(indent=1).encode()
-    files[folder.CARD] = render_card(config, repository, files).encode()
+    files[folder.CARD] = render_card(config, repository, files, phases).encode()
     return dict(sorted(files.items()))
 
 

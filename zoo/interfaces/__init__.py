@@ -16,6 +16,7 @@ from zoo.interfaces.parts import (
     Reward,
     Tensors,
 )
+from zoo.interfaces.phases import PhaseModel
 from zoo.interfaces.portable import Arrays, Portable, PortableReader, Run, Traced
 from zoo.interfaces.whole import Look, Model
 from zoo.recipe import Search
@@ -43,6 +44,7 @@ __all__ = [
     "Model",
     "Neighbour",
     "Neighbours",
+    "PhaseModel",
     "Portable",
     "PortableReader",
     "Reward",

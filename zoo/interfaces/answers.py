@@ -34,3 +34,5 @@ class Answer:
     """How likely it finds each fact. Without these, facts are read from the candidates."""
     appearance: "Tensor | None" = None
     """[A], what the picture looks like as a whole, for telling the unfamiliar ones."""
+    cues: "Tensor | None" = None
+    """The feature's cues in this frame, for a phase model."""

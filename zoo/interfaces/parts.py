@@ -47,6 +47,8 @@ class Features:
     """For each sample, how likely the feature's own heads find each fact, before calibration."""
     appearance: Tensor | None = None
     """[B, A], what each picture looks like as a whole, for telling the unfamiliar ones."""
+    cues: Tensor | None = None
+    """[B, len(feature.cues)], each from 0 to 1, read from the frame alone. For phase models."""
     samples: Sequence[Sample] = ()
     """The core fills it in, so that an encoder's loss can read the references."""
 
@@ -94,6 +96,8 @@ class Feature(nn.Module, ABC):
     reads: str = "an image"
     """A phrase for the model card."""
     channels: int
+    cues: tuple[str, ...] = ()
+    """The names of what `Features.cues` measures, such as instruments and organs."""
     neighbours: Neighbours | None = None
     """The frames around a sample that it wants. `forward` then takes `windows` as well."""
     views: int = 0

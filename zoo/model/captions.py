@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from zoo._util.escaping import view
 from zoo.data.scene import Fact
 from zoo.facts.beliefs import Speaker, StatedFact, calibrated
@@ -39,6 +42,8 @@ class Caption:
     """What the model detected, or else the boxes that it was given."""
     beliefs: Mapping[Fact, float] | None = field(default=None, compare=False, repr=False)
     """The probability of each fact that it weighed, stated or not: calibrated, if the model is."""
+    observation: NDArray[np.float16] | None = field(default=None, compare=False, repr=False)
+    """All that a phase model reads of the frame, if there is one. It is as private as the frame."""
 
     def __str__(self) -> str:
         return self.text

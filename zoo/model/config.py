@@ -140,13 +140,13 @@ class Config(Parts):
     def absent_plugins(self) -> list[str]:
         """Return a sentence for each component that is not installed, with the remedy."""
         return [
-            f"It needs the {kind} {part.name!r}, {_remedy(self.distributions.get(kind, ''))}."
+            f"It needs the {kind} {part.name!r}, {remedy(self.distributions.get(kind, ''))}."
             for kind, part in self.parts.items()
             if part.name not in registry.names(kind)
         ]
 
 
-def _remedy(distribution: str) -> str:
+def remedy(distribution: str) -> str:
     # A stranger wrote the name, and the user may paste the command into a shell.
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*", distribution):
         return "which no installed plugin has. If a script defined it, call zoo.register first"

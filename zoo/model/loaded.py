@@ -8,15 +8,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast, overload
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from zoo import limits, registry
 from zoo._util.arguments import typed
 from zoo.data.batches import Batch, Item, Reader, UntilError, affordable, ahead, assemble, chunks
 from zoo.data.images import decoded_once, glance_at, is_blank
-from zoo.data.inputs import ARRAY_SUFFIXES, Input, as_sample, held, is_array, is_several
+from zoo.data.inputs import (
+    ARRAY_SUFFIXES,
+    BGR,
+    Input,
+    as_sample,
+    held,
+    is_array,
+    is_several,
+    may_be_bgr,
+)
 from zoo.data.neighbours import stream_windows
-from zoo.errors import ZooError
+from zoo.errors import ZooError, warn
 from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
 from zoo.facts.grounding import Grounding
 from zoo.facts.lexicon import Lexicon, load_lexicon
@@ -25,6 +36,9 @@ from zoo.interfaces.answers import Objects
 from zoo.model import devices, familiarity
 from zoo.model.captions import Caption, Captions, Thresholds, confidence_of, judge
 from zoo.model.config import Config
+from zoo.model.network import Network, answer_from
+from zoo.model.phases import PhaseTracker, TrainedPhases
+from zoo.phases import Floats, Procedure
 from zoo.recipe import Search
 from zoo.text import Vocabulary
 
@@ -34,11 +48,21 @@ T = TypeVar("T")
 
 class LoadedModel:
     def __init__(
-        self, config: Config, vocabulary: Vocabulary, network: Model, path: Path | None = None
+        self,
+        config: Config,
+        vocabulary: Vocabulary,
+        network: Model,
+        path: Path | None = None,
+        phases: TrainedPhases | None = None,
+        note_template: str | None = None,
     ) -> None:
         self.config, self.vocabulary, self.network = config, vocabulary, network
         self.path = path
         """The folder that it was loaded from."""
+        self.phases = phases
+        """The model over whole recordings that stands on this one's feature."""
+        self.note_template = note_template
+        """The wording of an operative note that came with the weights, as TOML."""
         self.precision = "fp32"
         self._running = network
 
@@ -63,6 +87,15 @@ class LoadedModel:
         """Whether it reads pictures, and cannot tell those that are unlike its training frames."""
         pictures = self.feature.track == "image" and ".png" in self.feature.suffixes
         return pictures and self.config.familiarity is None
+
+    @property
+    def procedure(self) -> Procedure | None:
+        """The operation whose phases it knows."""
+        return self.phases.config.procedure if self.phases else None
+
+    def phase_tracker(self) -> PhaseTracker | None:
+        """Return what takes the captions of one recording to its phases, if it knows any."""
+        return PhaseTracker(self.phases) if self.phases else None
 
     @overload
     def caption(self, inputs: Input, **options: Any) -> Caption: ...
@@ -228,6 +261,9 @@ class LoadedModel:
         with decoded_once():
             item = reader.item(sample)
             item.blank = is_blank(glance_at(sample.image))
+        if may_be_bgr(sample) and self.lexicon:
+            warn(BGR)  # No error: a few real frames are blue too, and a live stream must go on.
+            item.miscoloured = True
         return item
 
     @torch.no_grad()
@@ -285,12 +321,34 @@ class LoadedModel:
         thresholds = thresholds or self.thresholds()
         lexicon = thresholds.speaker.lexicon if thresholds.speaker else None
         answers = self.answers(items, search, 1, generator, lexicon) if items else []
+        captions = []
+        for item, answer in zip(items, answers, strict=True):
+            unfamiliar = self._is_unfamiliar(item, answer)
+            caption = judge(answer, thresholds, blank=item.blank, unfamiliar=unfamiliar)
+            if self.phases:
+                row = _observation(answer, not (item.blank or unfamiliar))
+                caption = replace(caption, observation=row)
+            captions.append(caption)
+        return captions
+
+    @torch.no_grad()
+    def observe(self, items: Sequence[Item]) -> list[Floats]:
+        """Return the `observation` that each item's caption would have, without the search."""
+        if not isinstance(self._running, Network) or self.feature.track != "image":
+            raise ZooError(
+                f"A phase model stands on a feature that reads pictures, and {self!r} has none of "
+                "its own. Choose another from `zoo list models`."
+            )
+        features = self._running.features(self._batch(items))
+        answers = (answer_from(features, row, ()) for row in range(len(items)))
         return [
-            judge(answer, thresholds, blank=item.blank, unfamiliar=self._is_unfamiliar(answer))
+            _observation(answer, not (item.blank or self._is_unfamiliar(item, answer)))
             for item, answer in zip(items, answers, strict=True)
         ]
 
-    def _is_unfamiliar(self, answer: Answer) -> bool:
+    def _is_unfamiliar(self, item: Item, answer: Answer) -> bool:
+        if item.miscoloured:
+            return True
         if self.config.familiarity is None or answer.appearance is None:
             return False
         distance = self.network.get_submodule(familiarity.KEY)(answer.appearance)
@@ -337,12 +395,18 @@ class LoadedModel:
             marked, replace(reach, after=0) if live else reach
         ):
             window = [(offset, other) for offset, (other, _) in near if other]
-            yield Item(item.sample, window=window) if item and window else item, kept
+            yield replace(item, tensor=None, window=window) if item and window else item, kept
 
     def _batch(self, items: Sequence[Item]) -> Batch:
         if self._running.training:
             self._running.eval()
         return assemble(self.feature, items, self.network.device)
+
+
+def _observation(answer: Answer, recognised: bool) -> NDArray[np.float16]:
+    parts = [part.float().cpu() for part in (answer.cues, answer.appearance) if part is not None]
+    row = torch.cat([torch.tensor([float(recognised)]), *parts])
+    return row.half().nan_to_num().numpy().copy()  # A view would keep its tensor alive.
 
 
 def _given(item: Item) -> Objects:

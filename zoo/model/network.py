@@ -76,6 +76,7 @@ def answer_from(features: Features, row: int, candidates: Sequence[Candidate]) -
         features.objects[row] if features.objects else None,
         features.beliefs[row] if features.beliefs else None,
         None if features.appearance is None else features.appearance[row],
+        None if features.cues is None else features.cues[row],
     )
 
 

@@ -15,6 +15,7 @@ from zoo.facts.beliefs import Speaker
 from zoo.facts.records import Finding
 from zoo.files import digest
 from zoo.model.config import About, Config, Evaluation, Seen
+from zoo.model.phases import PhaseConfig
 from zoo.store import folder
 from zoo.store.privacy import is_neutral
 
@@ -145,6 +146,23 @@ def _facts(config: Config) -> list[str]:
     return ["## Calibration", said, folds, own]
 
 
+def _phases(config: PhaseConfig) -> list[str]:
+    about, procedure = config.about, config.procedure
+    events = f" Its events are {some(procedure.events, 200)}." * bool(procedure.events)
+    said = (
+        f"For a whole recording of this operation it also finds the phases: {procedure.name}. "
+        f"They are {some(procedure.names, 200)}.{events} It finds none where the recording does "
+        "not bear them out. Their probabilities are not calibrated."
+    )
+    trained = (
+        f"The phase model is {config.model.name}, of {config.distribution}. It was trained on "
+        f"{about.operations} operations of {about.data}, with seed {about.seed}. {about.data_about}"
+    )
+    listed = [*(f"- {markdown(line)}" for line in about.caveats), *map(_seen, about.seen)]
+    findings = (part for finding in about.findings for part in _finding(finding))
+    return ["## Phases", markdown(said), markdown(trained.strip()), "\n".join(listed), *findings]
+
+
 def _licence(about: About, has_file: bool) -> str:
     if about.license != "other":
         terms = f"The weights are under {markdown(about.license)}."
@@ -221,7 +239,12 @@ def _base(name: str) -> str:
     return markdown(f"It builds on {name}, whose terms also apply." * bool(name))
 
 
-def render_card(config: Config, source: str | None = None, files: Collection[str] = ()) -> str:
+def render_card(
+    config: Config,
+    source: str | None = None,
+    files: Collection[str] = (),
+    phases: PhaseConfig | None = None,
+) -> str:
     """`source` is what `zoo.load` takes, and `files` names what lies beside the card."""
     about, has_license = config.about, folder.LICENSE in files
     components = (
@@ -246,6 +269,7 @@ def render_card(config: Config, source: str | None = None, files: Collection[str
         * any(evaluation.floors for evaluation in about.evaluations),
         *_facts(config),
         *(part for finding in about.findings for part in _finding(finding)),
+        *(_phases(phases) if phases else ()),
         _USE.format(
             unfamiliar="" if config.familiarity else _BLIND, words=_WORDS * (not config.model)
         ),

@@ -12,14 +12,15 @@ from safetensors import SafetensorError
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from zoo import outputs
+from zoo import outputs, registry
 from zoo._util.documents import validated
 from zoo.data.graph import read_graph
 from zoo.errors import ZooError, some
-from zoo.files import cache_folder, check_version, digest, read_json
+from zoo.files import cache_folder, check_version, digest, read_json, read_text
 from zoo.interfaces import Model
-from zoo.model import familiarity
-from zoo.model.config import FORMAT_VERSION, Config
+from zoo.model import familiarity, phases
+from zoo.model.config import FORMAT_VERSION, Config, remedy
+from zoo.model.loaded import LoadedModel
 from zoo.model.network import build
 from zoo.recipe import Component
 from zoo.text import SPECIAL_WORDS, Vocabulary
@@ -27,7 +28,10 @@ from zoo.text import SPECIAL_WORDS, Vocabulary
 CONFIG, VOCABULARY, WEIGHTS, CARD = "config.json", "vocab.json", "model.safetensors", "README.md"
 LICENSE = "LICENSE"
 EXAMPLES = ("example.json", "example.png", "example.jpg", "example.jpeg")
-FILES = (CONFIG, VOCABULARY, WEIGHTS, CARD, LICENSE, *EXAMPLES)
+PHASES, PHASE_WEIGHTS, NOTE = "phases.json", "phases.safetensors", "note.toml"
+"""A phase model lies beside the rest, so a release that knows none still reads the folder."""
+PHASE_FILES = (PHASES, PHASE_WEIGHTS, NOTE)
+FILES = (CONFIG, VOCABULARY, WEIGHTS, CARD, LICENSE, *EXAMPLES, *PHASE_FILES)
 VOCABULARY_VERSION = 1
 
 
@@ -219,3 +223,38 @@ def read(path: Path, options: Mapping[str, Any] | None = None) -> tuple[Config, 
         raise ZooError(f"{file} does not match {CONFIG}: {some(wrong, 3)} differ.")
     network.load_state_dict(weights)
     return config, vocabulary, network
+
+
+def read_phase_config(path: Path) -> phases.PhaseConfig | None:
+    if not (file := member(path, PHASES)).exists():
+        return None
+    document = read_json(file)
+    check_version(document, phases.FORMAT_VERSION, file)
+    return validated(phases.PhaseConfig, document, str(file))
+
+
+def _read_phases(path: Path, network: Model) -> phases.TrainedPhases | None:
+    if (config := read_phase_config(path)) is None:
+        return None
+    if config.model.name not in registry.names(phases.KIND):
+        absent = f"the {phases.KIND} {config.model.name!r}, {remedy(config.distribution)}"
+        raise ZooError(f"{path}: the model cannot be loaded here.\nIt needs {absent}.")
+    file, procedure = member(path, PHASE_WEIGHTS), config.procedure
+    weights, _ = _read_weights(file)
+    known = procedure.orders and procedure == procedure.seen_through(config.cues)
+    if config.cues != network.feature.cues or not known:
+        raise ZooError(f"{path / PHASES} was not made for this model. Restore it, or delete it.")
+    try:
+        with torch.random.fork_rng([]), Budget(sum(map(Tensor.numel, weights.values()))):
+            model = config.build()
+        model.load_state_dict(weights)
+    except Exception as error:
+        raise ZooError(f"{file} does not match {PHASES}: {error}") from None
+    return phases.TrainedPhases(config, model)
+
+
+def load(path: Path, options: Mapping[str, Any] | None = None) -> LoadedModel:
+    """Read a folder, with its phase model and the wording of its note if it has them."""
+    config, vocabulary, network = read(path, options)
+    template = read_text(file) if (file := member(path, NOTE)).exists() else None
+    return LoadedModel(config, vocabulary, network, path, _read_phases(path, network), template)

@@ -23,11 +23,12 @@ from zoo.text import Vocabulary
 def _card_for(path: Path, config: Config) -> bytes:
     """Return the card of `config`, with what a user wrote on the folder's present card."""
     present = [name for name in FILES if (path / name).exists()]
-    new = card.render_card(config, files=present)
+    phases = folder.read_phase_config(path)
+    new = card.render_card(config, files=present, phases=phases)
     if CARD not in present:
         return new.encode()
     try:
-        old = card.render_card(folder.read_config(path), files=present)
+        old = card.render_card(folder.read_config(path), files=present, phases=phases)
     except ZooError:
         old = ""
     return card.with_edits(new, read_bytes(path / CARD), old)
@@ -59,6 +60,15 @@ def write(
     write_config(path, config)
 
 
+def _write_phases(path: Path, model: LoadedModel) -> None:
+    if model.phases:
+        weights = folder.detached(model.phases.model.state_dict())
+        write_bytes(path / folder.PHASE_WEIGHTS, safetensors.torch.save(weights))
+        write_json(path / folder.PHASES, model.phases.config.model_dump(mode="json"))
+    if model.note_template is not None:
+        write_bytes(path / folder.NOTE, model.note_template.encode())
+
+
 def check_updatable(path: Path | None) -> Path:
     """Return a model's folder, if a calibration or scores may be stored in it."""
     if path is None or folder.is_generated(path):
@@ -88,9 +98,12 @@ def _saved_earlier(path: Path) -> list[str]:
     try:
         config = folder.read_config(path)
         names = [CONFIG, VOCABULARY, WEIGHTS, *folder.stored_companions(path)]
+        phases = folder.read_phase_config(path)
     except ZooError:
         return []
-    unedited = card.render_card(config, files=[n for n in FILES if (path / n).exists()])
+    names += [folder.PHASES, folder.PHASE_WEIGHTS] * bool(phases)
+    present = [name for name in FILES if (path / name).exists()]
+    unedited = card.render_card(config, files=present, phases=phases)
     return names + [CARD] * (_card_for(path, config) == unedited.encode())
 
 
@@ -122,4 +135,5 @@ def save(model: LoadedModel, path: Path, *, half: bool = False, keep_names: bool
             for name, value in model.network.state_dict().items()
         }
         config = model.config if keep_names else without_private_names(model.config)
+        _write_phases(staged, model)
         write(staged, config, model.vocabulary, weights)

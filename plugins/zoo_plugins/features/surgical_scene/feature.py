@@ -67,6 +67,7 @@ class PredictedScene(Feature):
         regions = regions or ("background",)
         self.names = losses.Classes(labels, regions, (None, *verbs), (None, *targets), tool_region)
         self._tissues = [i for i, name in enumerate(regions) if i and name != tool_region]
+        self.cues = (*labels, *(regions[i] for i in self._tissues if regions[i] not in labels))
         # The stored weights call the backbone so.
         self.eyes = TruncatedViT(backbone, size, blocks, pretrained, finetune)
         sizes = (max(len(labels), 1), len(regions), 1 + len(verbs), 1 + len(targets))
@@ -183,8 +184,16 @@ class PredictedScene(Feature):
             self._graph(joint, central, tokens[own, 1:, -2:]),
             beliefs=None if self.training else list(map(self._beliefs, joint.detach().cpu())),
             appearance=tokens[own, 0, :-2].detach().float(),
+            cues=self._cues(central),
             losses=self._losses(samples, tokens[own], central) if learning else {},
         )
+
+    def _cues(self, logits: Logits) -> Tensor:
+        """Return each instrument's probability, and each tissue's share of the view."""
+        count = len(self.names.instruments)
+        tissues = [self.names.regions.index(name) for name in self.cues[count:]]
+        areas = logits.regions.detach().softmax(-1).mean(1)[:, tissues]
+        return torch.cat([logits.present.detach().sigmoid()[:, :count], areas], 1)
 
     def _graph(self, joint: Tensor, logits: Logits, places: Tensor) -> Features:
         """An instrument's nodes carry its probability, and those of its verbs and targets."""

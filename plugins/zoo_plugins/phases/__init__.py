@@ -1,0 +1,1 @@
+"""Models over a whole recording, which give each moment its phase."""

@@ -1,0 +1,92 @@
+"""Whether a recording is the operation at all. Viterbi finds one in anything."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from zoo.phases.events import AGAIN, Event, allowed
+from zoo.phases.observations import Floats, Integers, Observations
+from zoo.phases.procedure import Procedure
+from zoo.phases.steps import Phase
+
+RECOGNISED, CONTINUITY, AGREEMENT, IN_PLACE = 0.5, 0.15, 0.6, 0.7
+"""The least of each kind of `Evidence` that a note needs."""
+PAIRS = 500
+"""Continuity is measured on at most this many pairs of frames."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    recognised: float
+    """The share of the frames that were neither blank nor unfamiliar."""
+    continuity: float
+    """How much each frame looks like the next: about 0 for shuffled frames, 1 for a still."""
+    agreement: float
+    """The share of the ticks whose likeliest phase is, or looks like, the one the order gives."""
+    in_place: float
+    """Of the frames that surely show an event's cue, the share that lie where they belong."""
+
+
+def weigh(
+    recording: Observations,
+    probabilities: Floats,
+    path: Integers,
+    steps: Sequence[Phase],
+    procedure: Procedure,
+) -> Evidence:
+    fitting = np.zeros((len(procedure.phases),) * 2, bool)
+    for phase, name in enumerate(procedure.names):
+        fitting[phase, procedure.twins(name)] = True
+    return Evidence(
+        recognised=float(recording.recognised.mean()),
+        continuity=continuity(recording),
+        agreement=float(fitting[path, probabilities.argmax(1)][recording.covered].mean()),
+        in_place=in_place(recording, steps, procedure),
+    )
+
+
+def in_place(recording: Observations, steps: Sequence[Phase], procedure: Procedure) -> float:
+    """A required event's cue belongs in its phase; one that stays, late in the operation."""
+    main = [step for step in steps if procedure.phases[step.name].required]
+    late = (main[-1].start + main[-1].end) / 2 if main else np.inf
+    placed: list[bool] = []
+    for kind in procedure.events.values():
+        shown = recording.times[recording.cue(kind.cue) >= AGAIN]
+        if kind.stays:
+            placed += (shown >= late).tolist()
+        elif kind.required:
+            placed += allowed(shown, steps, kind).tolist()
+    return fmean(placed) if placed else 1.0
+
+
+def continuity(recording: Observations) -> float:
+    """Return the correlation between the appearances of recognised frames and of the next ones."""
+    rows = np.flatnonzero(recording.recognised[:-1] & recording.recognised[1:])
+    if len(rows) < 2:
+        return 0.0
+    rows = rows[:: 1 + len(rows) // PAIRS]
+    these, those = (recording.appearance[at].astype(np.float32) for at in (rows, rows + 1))
+    spread = these.var(0).sum() + those.var(0).sum()
+    return float(1 - (these - those).var(0).sum() / spread) if spread > 1e-6 else 1.0
+
+
+def refusal(
+    evidence: Evidence, steps: Sequence[Phase], events: Sequence[Event], procedure: Procedure
+) -> str | None:
+    """Say why no note can be stood by. The reason names no step, lest it be read as stating one."""
+    if evidence.recognised < RECOGNISED:
+        return f"Only {evidence.recognised:.0%} of the frames look like a {procedure.name}."
+    if evidence.continuity < CONTINUITY:
+        return "The frames do not follow one another as those of one recording do."
+    lacks_step = {n for n, k in procedure.phases.items() if k.required} - {s.name for s in steps}
+    lacks_event = {n for n, k in procedure.events.items() if k.required} - {e.name for e in events}
+    if lacks_step or lacks_event:
+        return (
+            f"The main steps of a {procedure.name} were not all seen. "
+            "This may be an excerpt, or another operation."
+        )
+    if evidence.agreement < AGREEMENT or evidence.in_place < IN_PLACE:
+        return f"What was seen does not come in the order of a {procedure.name}."
+    return None
