@@ -54,7 +54,7 @@ def test_an_installed_copy_captions_and_reports(sources, tmp_path):
         run(sys.executable, "-S", "-c", PROGRAM, cwd=tmp_path, env=environment)
     )
     assert (Path(module).is_relative_to(target), status) == (True, "described")
-    assert "prograsp" in (tmp_path / "report/report.html").read_text("utf-8")
+    assert "bipolar forceps" in (tmp_path / "report/report.html").read_text("utf-8")
     if sources is wheels:
         shipped = ROOT / "plugins/cholecystectomy/zoo_cholecystectomy"
         wanted = {file.relative_to(shipped.parent) for file in shipped.glob("weights/*/[!.]*")}

@@ -171,7 +171,7 @@ def test_prompts_hold_a_graph_or_another_model_s_facts(tiny_vlm, data, tmp_path,
 def test_the_benchmark_puts_it_untuned_beside_it_tuned(tiny_vlm, data, tmp_path):
     changes = SHORT | {"search.max_length": 3, "validation.share": 0}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("zoo.leaderboard.rows.floor_rows", lambda *arguments: [])
+        patch.setattr("zoo.leaderboard.rows.floor_rows", lambda *arguments: ([], {}))
         results = zoo.benchmark(
             init=tiny_vlm("llava"),
             data=data,
