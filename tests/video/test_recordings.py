@@ -24,24 +24,17 @@ def folder_of(tmp_path, films):
     return write
 
 
-@pytest.mark.parametrize(
-    ("names", "doubt"),
-    [
-        ("case1_001,case1_002", None),
-        ("Doe,Doe part 2", None),
-        ("GOPR0413,GP010413", None),
-        ("00000,00001", "taken for the chapters"),
-    ],
-)
-def test_chapters_are_one_operation(folder_of, films, names, doubt):
+@pytest.mark.parametrize("names", ["case1_001,case1_002", "Doe,Doe part 2", "GOPR0413,GP010413"])
+def test_chapters_are_one_operation(folder_of, films, names):
     found = footage(folder_of(names))
     shown = [(time, films.number(image)) for time, image in found.frames]
     assert (shown, found.duration) == ([(0, 0), (1, 25), (2, 100), (3, 125)], 4)
-    assert [doubt in warning for warning in found.warnings()] == [True] * bool(doubt)
+    assert found.warnings() == []
 
 
 @pytest.mark.parametrize(
-    "names", ["case1,case2", "case_001,case_002", "a1_001,a1_002,a2_001", "a1_001,a1_003"]
+    "names",
+    ["case1,case2", "00000,00001", "case_001,case_002", "a1_001,a1_002,a2_001", "a1_001,a1_003"],
 )
 def test_other_videos_are_joined_only_on_request(folder_of, names):
     with pytest.raises(ZooError, match="--chapters"):

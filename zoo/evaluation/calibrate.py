@@ -12,7 +12,7 @@ from zoo.data.batches import Reader, chunks
 from zoo.data.sample import Data, Fact, Sample
 from zoo.data.splits import group_of
 from zoo.errors import ZooError, warn
-from zoo.facts.beliefs import Speaker, calibrated, check_precision, speaks
+from zoo.facts.beliefs import MIN_PRECISION, Speaker, calibrated, check_precision, speaks
 from zoo.facts.calibration import Trial, fit_facts, within_reach
 from zoo.facts.lexicon import Lexicon, implied, load_lexicon
 from zoo.facts.records import FactCalibration
@@ -26,7 +26,6 @@ from zoo.model.preflight import preflight
 from zoo.store import saving
 
 SHARE = 0.2
-MIN_PRECISION = 0.8
 LEAST_SAMPLES = 30
 """Fewer samples set no threshold, and fewer captions with a fact calibrate no facts."""
 LEAST_TO_SILENCE = 200

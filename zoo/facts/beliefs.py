@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from zoo.data.scene import Fact
@@ -20,6 +21,8 @@ Beliefs = Mapping[Fact, float]
 """Each fact's probability. With a fact comes every shorter one that it implies."""
 CANDIDATES = 8
 """The sentences from which a model without heads of its own gets its beliefs."""
+MIN_PRECISION = 0.8
+"""The share of stated facts that should be true, unless the user says otherwise."""
 SUREST = 0.995
 """No calibration set is large enough to show more."""
 _EDGE = 1e-4
@@ -103,6 +106,13 @@ class Speaker:
 
         return Lexicon("model", self.calibration.lexicon, "The model's lexicon")
 
+    def inherited(self) -> "FactCalibration":
+        """Return the calibration for a model that is made from this one. It claims no precision."""
+        # Few of a weak model's facts are as probable as its aim, so its threshold is handed on.
+        weak = self.min_precision < MIN_PRECISION
+        wanted = min(self.threshold, self.min_precision) if weak else self.min_precision
+        return self.calibration.unmeasured().model_copy(update={"min_precision": wanted})
+
     def facts(self, beliefs: Beliefs) -> tuple[StatedFact, ...]:
         return stated(beliefs, self.threshold)
 
@@ -119,6 +129,22 @@ class Speaker:
         doing = next((f for f in forms if f.partition(" ")[0].endswith("ing")), forms[0])
         target = f" the {fact.target.replace('_', ' ')}" if fact.target else ""
         return f"{subject} {doing}{target}"
+
+
+def pooled(members: Sequence[Speaker | None]) -> "FactCalibration | None":
+    """Return the calibration of an ensemble: the mean curves of the members that have one."""
+    known = [own for own in members if own]
+    if not known or all(own and own.calibration == known[0].calibration for own in members):
+        return known[0].calibration if known else None
+    each = [own.inherited() for own in known]
+    # An ensemble's beliefs come from heads only if every member has them.
+    first = min(each, key=lambda own: own.source)
+    alike = [
+        own.curves for own in each if (own.lexicon, own.source) == (first.lexicon, first.source)
+    ]
+    curves = [tuple(map(fmean, zip(*lines, strict=True))) for lines in zip(*alike, strict=True)]
+    wanted = max(own.min_precision for own in each)
+    return first.model_copy(update={"curves": tuple(curves), "min_precision": wanted})
 
 
 def check_precision(wanted: float) -> None:

@@ -1,7 +1,5 @@
 """What a model's config records of how far it can be believed."""
 
-from collections.abc import Sequence
-from statistics import fmean
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
@@ -53,23 +51,6 @@ class FactCalibration(Record):
         Every single fact must then be as probable as `min_precision`.
         """
         return self.model_copy(update={"points": (), "reliability": (), "samples": 0, "groups": 0})
-
-
-def pooled(members: Sequence[FactCalibration | None]) -> FactCalibration | None:
-    """Return the calibration of an ensemble: the mean curves of the members that have one."""
-    known = [own for own in members if own]
-    if not known or all(own == known[0] for own in members):
-        return next(iter(known), None)
-    # An ensemble's beliefs come from heads only if every member has them.
-    first = min(known, key=lambda own: own.source)
-    alike = [
-        own.curves for own in known if (own.lexicon, own.source) == (first.lexicon, first.source)
-    ]
-    curves = tuple(
-        tuple(map(fmean, zip(*lines, strict=True))) for lines in zip(*alike, strict=True)
-    )
-    wanted = max(own.min_precision for own in known)
-    return first.unmeasured().model_copy(update={"curves": curves, "min_precision": wanted})
 
 
 class Familiarity(Record):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from zoo import limits, registry
 from zoo.errors import ZooError, warn
-from zoo.facts.records import pooled
+from zoo.facts.beliefs import pooled
 from zoo.files import digest, write_bytes
 from zoo.model import familiarity
 from zoo.model.config import About, Config
@@ -132,7 +132,7 @@ def ensemble(models: Sequence[LoadedModel]) -> Path:
         text=first.config.text,
         search=first.config.search.changed(max_length=longest),
         min_confidence=max(own.min_confidence for own in configs),
-        facts=pooled([own.facts for own in configs]),
+        facts=pooled([model.speaker() for model in models]),
         familiarity=configs[watcher].familiarity,
         distributions={"whole-model": entry.source},
         about=_ensemble_about(models),

@@ -9,7 +9,7 @@ from torch import Tensor
 from zoo.data.batches import Reader, assemble
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, some, warn
-from zoo.evaluation.calibrate import MIN_PRECISION, reads_most
+from zoo.evaluation.calibrate import reads_most
 from zoo.files import digest, write_bytes
 from zoo.interfaces import Model
 from zoo.model import familiarity
@@ -124,11 +124,7 @@ def inherit_abstention(config: Config, base: LoadedModel, samples: Sequence[Samp
     """
     speaker, facts = base.speaker(), None
     if speaker and reads_most(speaker.lexicon, samples):
-        facts = speaker.calibration.unmeasured()
-        if facts.min_precision < MIN_PRECISION:  # Few of a weak model's facts are that probable.
-            facts = facts.model_copy(
-                update={"min_precision": min(speaker.threshold, facts.min_precision)}
-            )
+        facts = speaker.inherited()
     kept = {"min_confidence": base.config.min_confidence, "facts": facts}
     return config.model_copy(update=kept)
 

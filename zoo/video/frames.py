@@ -230,7 +230,10 @@ def in_order(videos: Sequence[Path], as_chapters: bool) -> tuple[list[Path], lis
                 )
             doubts.append("a chapter seems to be missing, so times after it are too early")
         elif not (as_chapters or all(chapter.clear for chapter in parts.values())):
-            doubts.append("these are taken for the chapters of one operation")
+            raise ZooError(
+                f"{videos[0].parent}: {some(file.name for file in videos)} may be one operation's "
+                "chapters, or several operations. Add --chapters to join them, or use `zoo cases`."
+            )
     elif len(videos) > 1 and not as_chapters:
         raise ZooError(
             f"{videos[0].parent}: its videos are not named as the chapters of one operation "
