@@ -100,14 +100,18 @@ def read_json(path: Path, limit: int = limits.TEXT_FILE_BYTES) -> Any:
     return parse_json(read_text(path, limit), str(path))
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    text = io.StringIO(read_text(path, limits.SMALL_FILE_BYTES), newline=None).read()
+def parse_toml(text: str, where: object) -> dict[str, Any]:
+    text = io.StringIO(text, newline=None).read()
     try:
-        return _shallow(tomllib.loads(text), path)
+        return _shallow(tomllib.loads(text), where)
     except RecursionError:
-        raise too_deep(path) from None
+        raise too_deep(where) from None
     except ValueError as error:
-        raise ZooError(f"{path}: not valid TOML: {error}.{_lookalike(text, error)}") from None
+        raise ZooError(f"{where}: not valid TOML: {error}.{_lookalike(text, error)}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path, limits.SMALL_FILE_BYTES), path)
 
 
 def _lookalike(text: str, error: ValueError) -> str:

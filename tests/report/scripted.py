@@ -1,6 +1,7 @@
 """A model that says what a script tells it to, of frames that show their own number."""
 
 import threading
+from types import SimpleNamespace
 
 import torch
 from PIL import Image
@@ -14,6 +15,7 @@ from zoo.facts.records import FactCalibration, Familiarity, OperatingPoint
 from zoo.interfaces import Answer, Candidate, Model
 from zoo.model import familiarity
 from zoo.model.config import Config
+from zoo.phases import Course, Event, Phase, Procedure, Sighting
 from zoo.recipe import Component
 from zoo.text import SPECIAL_WORDS, TextRules, Vocabulary
 
@@ -80,3 +82,67 @@ def frames(count):
 
 def holds_a_picture(file):
     return any(mark in file.read_bytes() for mark in (b"JFIF", b"\x89PNG", b";base64,"))
+
+
+PROCEDURE = Procedure(
+    name="toy operation",
+    phases={
+        "opening_up": {},
+        "dissection": {"instruments": ("hook", "bipolar")},
+        "division": {"instruments": ("clipper",)},
+        "washing": {},
+    },
+    events={
+        "clipping": {"cue": "clipper", "phase": "division"},
+        "cutting": {"cue": "scissors", "phase": "division"},
+    },
+    orders=[(("opening_up", "dissection", "division", "washing"), 5)],
+    lengths={
+        "opening_up": (30, 40, 50),
+        "dissection": (100, 120, 200),
+        "division": (60, 90, 120),
+        "washing": (40, 60, 80),
+    },
+)
+COURSE = Course(
+    phases=(
+        Phase("opening_up", 0, 40, 0.9),
+        Phase("dissection", 40, 200, 0.9, (Sighting("hook", 100), Sighting("bipolar", 150))),
+        Phase("division", 200, 300, 0.8, (Sighting("clipper", 210),), 170, 230),
+        Phase("washing", 300, 360, 0.7),
+    ),
+    events=(
+        Event("clipping", 200, 220, 0.9, 210),
+        Event("clipping", 240, 250, 0.9, 240),
+        Event("cutting", 260, 270, 0.8, 260),
+    ),
+    whole=True,
+)
+"""Of six minutes, with a frame each ten seconds."""
+TEMPLATE = """
+format_version = 1
+opening = ["Indication"]
+closing = ["Complications"]
+phases.division.blanks = ["Structures divided"]
+instruments.clipper = "clip applier"
+clip = { title = "Before the cut", events = ["cutting", "clipping"], before = 120, after = 30 }
+"""
+
+
+class Tracked(Captioner):
+    """It finds the course that it is told to. Any frame with a clipper may show an event."""
+
+    procedure = PROCEDURE
+
+    def phase_tracker(self):
+        return SimpleNamespace(
+            add=lambda time, caption: caption and "clipper" in caption.guess,
+            course=lambda: self.course,
+        )
+
+
+def tracked(course=COURSE, template=TEMPLATE):
+    plain = scripted("?hh" + "hhDDD" * 3 + "hh" + "cccCCCcccc" + "hhh???")
+    model = Tracked(plain.config, plain.vocabulary, plain.network)
+    model.course, model.note_template = course, template
+    return model

@@ -12,6 +12,35 @@ from zoo.errors import ZooError, some
 
 commands = typer.Typer()
 
+Every = Annotated[
+    float | None,
+    typer.Option(help="Seconds between captioned frames. Default: 1, or a folder's every file."),
+]
+Window = Annotated[float, typer.Option(help="Smooth over these seconds. 0 for none.")]
+MinConfidence = Annotated[
+    float | None, typer.Option(help="Abstain below this. Default: the model's threshold.")
+]
+Lexicon = Annotated[
+    str | None,
+    typer.Option(
+        help="Reads instruments and actions: a name or a TOML file. Default: the model's."
+    ),
+]
+Template = Annotated[
+    Path | None,
+    typer.Option(help="A TOML file with your own wording and blanks for the operative note."),
+]
+NoFrames = Annotated[
+    bool, typer.Option("--no-frames", help="Keep no picture or clip, not even in private/.")
+]
+EmbedFrames = Annotated[
+    bool,
+    typer.Option(
+        "--embed-frames", help="Also write private/report.html, one file that holds its frames."
+    ),
+]
+Crop = Annotated[bool, typer.Option("--crop", help="Cut black borders off.")]
+
 
 @commands.command()
 def report(
@@ -19,38 +48,20 @@ def report(
     source: Annotated[
         Path, typer.Argument(help="A video, or a folder of its chapters, frames or scene graphs.")
     ],
-    out: Annotated[Path, typer.Option(help="The folder for report.html, .md, .vtt and .json.")],
-    every: Annotated[
-        float | None,
-        typer.Option(
-            help="Seconds between captioned frames. Default: 1, or a folder's every file."
-        ),
-    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for report.html and the other files.")],
+    every: Every = None,
     fps: Annotated[float | None, typer.Option(help="A folder's frames a second.")] = None,
     numbered: Annotated[
         bool, typer.Option("--numbered", help="A file's time is the number in its name / --fps.")
     ] = False,
-    window: Annotated[float, typer.Option(help="Smooth over these seconds. 0 for none.")] = 7.0,
-    min_confidence: Annotated[
-        float | None, typer.Option(help="Abstain below this. Default: the model's threshold.")
-    ] = None,
+    window: Window = 7.0,
+    min_confidence: MinConfidence = None,
     min_precision: shared.MinPrecision = None,
-    lexicon: Annotated[
-        str | None,
-        typer.Option(
-            help="Reads instruments and actions: a name or a TOML file. Default: the model's."
-        ),
-    ] = None,
-    no_frames: Annotated[
-        bool, typer.Option("--no-frames", help="Keep no picture, not even in private/.")
-    ] = False,
-    embed_frames: Annotated[
-        bool,
-        typer.Option(
-            "--embed-frames", help="Also write private/report.html, one file that holds its frames."
-        ),
-    ] = False,
-    crop: Annotated[bool, typer.Option("--crop", help="Cut black borders off.")] = False,
+    lexicon: Lexicon = None,
+    template: Template = None,
+    no_frames: NoFrames = False,
+    embed_frames: EmbedFrames = False,
+    crop: Crop = False,
     beam: shared.Beam = None,
     batch_size: shared.BatchSize = 16,
     device: shared.Device = "auto",
@@ -60,9 +71,9 @@ def report(
         bool, typer.Option("--chapters", help="Join a folder's videos, whatever their names.")
     ] = False,
 ) -> None:
-    """Turn a video or a folder of frames into a timed report."""
+    """Turn a video or a folder of frames into a timed report, with its operative note."""
     from zoo.report import folder
-    from zoo.report.formats import FORMATS
+    from zoo.report.formats import files_of
     from zoo.report.report import make_report
     from zoo.report.wording import STATUSES, clock
 
@@ -77,6 +88,7 @@ def report(
         min_confidence=min_confidence,
         min_precision=min_precision,
         lexicon=lexicon,
+        template=template,
         frames=not no_frames,
         embed_frames=embed_frames,
         crop=crop,
@@ -87,7 +99,11 @@ def report(
     )
     shares = (f"{STATUSES[total.name].lower()} {clock(total.seconds)}" for total in made.coverage)
     note(f"{made.frames} frames in {len(made.segments)} segments: {', '.join(shares)}.")
-    for name in (*FORMATS, *[folder.EMBEDDED_PAGE] * embed_frames):
+    if made.draft:
+        note(f"The page opens on a draft note, to check and complete. {made.draft.scope}".strip())
+    elif made.refusal:
+        note(f"No operative note was drafted. {made.refusal}")
+    for name in (*files_of(made), *[folder.EMBEDDED_PAGE] * embed_frames):
         print(out / name)
     private = "The recording's name is" if no_frames else "The frames and the recording's name are"
     note(f"{private} in {out / folder.PRIVATE}, and in none of the report's files beside it.")

@@ -1,5 +1,6 @@
-"""A long report as a few chapters: stretches in which much the same instruments are at work."""
+"""A long report as a few chapters: its note's steps, or else stretches of like instruments."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from zoo.report.draft import Step
 from zoo.report.segments import Segment
 from zoo.report.totals import Total, time_by
 from zoo.report.wording import STATUSES, joined
@@ -31,6 +33,7 @@ class Chapter:
     """Each one's seconds here, the longest first."""
     typical: int | None
     """The place of the segment that stands for it, if any is described."""
+    phase: str | None = None
 
 
 def _cuts(segments: Sequence[Segment], totals: Sequence[Total]) -> list[int]:
@@ -58,19 +61,31 @@ def _cuts(segments: Sequence[Segment], totals: Sequence[Total]) -> list[int]:
 def _chapter(segments: Sequence[Segment], places: range, instruments: Sequence[Total]) -> Chapter:
     own = [segments[place] for place in places if segments[place].frames]
     start, end, seen = own[0].start, segments[places[-1]].end, sum(s.seconds for s in own)
-    inside = {total: seconds for total in instruments if (seconds := total.between(start, end))}
-    # What is mostly here comes first, since it tells this chapter from the others.
-    marked = sorted(inside, key=lambda total: -(inside[total] ** 2) / total.seconds)
+    marked = list(inside := _inside(instruments, start, end))
     named = [t for t in marked if inside[t] >= min(seen / 3, t.seconds / 2)][:3] or marked[:1]
     status = time_by(own, lambda segment: [segment.status])[0]
     if status.name != "described" and status.seconds > 0.6 * seen:
         title = f"mostly {STATUSES[status.name].lower()}"
     else:
         title = joined([total.name for total in named]) or "described"
+    typical = _typical(segments, places, named[:1])
+    return Chapter(start, end, title[0].upper() + title[1:], places, _longest(inside), typical)
 
+
+def _inside(instruments: Sequence[Total], start: float, end: float) -> dict[Total, float]:
+    """Return each one's seconds here. What is mostly here comes first, as it marks the chapter."""
+    found = ((total, s) for total in instruments if (s := total.between(start, end)))
+    return dict(sorted(found, key=lambda pair: -(pair[1] ** 2) / pair[0].seconds))
+
+
+def _longest(inside: dict[Total, float]) -> list[tuple[str, float]]:
+    return sorted(((t.name, round(s, 3)) for t, s in inside.items()), key=lambda pair: -pair[1])
+
+
+def _typical(segments: Sequence[Segment], places: range, showing: Sequence[Total]) -> int | None:
     said: dict[str, list[int]] = defaultdict(list)
     for place in places:
-        if segments[place].supported and all(t.holds(segments[place].start) for t in named[:1]):
+        if segments[place].supported and all(t.holds(segments[place].start) for t in showing):
             said[segments[place].supported].append(place)
 
     def worth(place: int) -> float:
@@ -78,14 +93,22 @@ def _chapter(segments: Sequence[Segment], places: range, instruments: Sequence[T
         return segments[place].seconds * (1 + 3 * any(f.verb for f in segments[place].facts))
 
     usual = max(said.values(), key=lambda at: sum(map(worth, at)), default=[])
-    return Chapter(
-        start,
-        end,
-        title[0].upper() + title[1:],
-        places,
-        sorted(((t.name, round(s, 3)) for t, s in inside.items()), key=lambda pair: -pair[1]),
-        max(usual, key=lambda place: segments[place].seconds, default=None),
-    )
+    return max(usual, key=lambda place: segments[place].seconds, default=None)
+
+
+def by_step(
+    steps: Sequence[Step], segments: Sequence[Segment], instruments: Sequence[Total]
+) -> list[Chapter]:
+    """A segment that straddles two steps lies under the one that holds its middle."""
+    timed = [(step, step.span) for step in steps if step.span]
+    middles = [(segment.start + segment.end) / 2 for segment in segments]
+    bounds = [0, *(bisect_left(middles, start) for _, (start, _) in timed[1:]), len(segments)]
+    chapters = []
+    for (step, span), (first, last) in zip(timed, pairwise(bounds), strict=True):
+        places, inside = range(first, last), _inside(instruments, *span)
+        typical = _typical(segments, places, list(inside)[:1])
+        chapters.append(Chapter(*span, step.title, places, _longest(inside), typical, step.phase))
+    return chapters
 
 
 def outline(

@@ -1,13 +1,17 @@
 """What a finished report holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
-from zoo.report.chapters import Chapter, outline
+from zoo.phases import Event, Phase
+from zoo.report.chapters import Chapter, by_step, outline
+from zoo.report.draft import Draft, as_markdown
 from zoo.report.pictures import Album
 from zoo.report.segments import Segment
 from zoo.report.totals import Total, time_by
+from zoo.report.wording import NO_PHASES, step_length
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Settings:
     crop: bool = False
     fps: float | None = None
     numbered: bool = False
+    stream: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,12 @@ class Contents:
     """The share of facts that were true at this setting, when the model was calibrated."""
     known_instruments: Sequence[str] = field(repr=False)
     """All that the lexicon names, so that each has one colour in every report."""
+    phases: Sequence[Phase] = field(repr=False)
+    """In order of time. There are none without a note."""
+    events: Sequence[Event] = field(repr=False)
+    draft: Draft | None = field(repr=False)
+    no_note: str | None
+    """Why there is no note, if there is none."""
 
     # What follows can identify a patient, and is written only to private/.
     source: str = field(repr=False)
@@ -54,7 +65,9 @@ class Contents:
     details: Sequence[str] = field(repr=False)
     """The warnings in full, with the files that they are about."""
     pictures: Album = field(repr=False, compare=False)
-    """The key frame of each segment as JPEG, or no bytes if it has none."""
+    """The key frame of each segment and then of each event as JPEG, or no bytes if it has none."""
+    clip: Path | Callable[[Path], Path] | None = field(repr=False, compare=False)
+    """The draft's clip: its file, or what cuts it under about the name given and returns that."""
 
     @property
     def name(self) -> str:
@@ -78,6 +91,35 @@ class Contents:
         """Time by status."""
         return time_by(self.segments, lambda segment: [segment.status])
 
+    @property
+    def note(self) -> str | None:
+        """The draft operative note as Markdown, or None where none can be stood by."""
+        return self.draft and as_markdown(self.draft, self.provenance)
+
+    @property
+    def provenance(self) -> str:
+        length = step_length(self.start, self.end)
+        return f"Drafted by {self.model} from {length} of video ({self.name})."
+
+    @property
+    def refusal(self) -> str | None:
+        """Why a model that writes notes wrote none."""
+        return None if self.no_note == NO_PHASES else self.no_note
+
+    @property
+    def whole(self) -> bool:
+        """Whether the note covers the operation from its first step to its last."""
+        return bool(self.draft and self.draft.whole)
+
+    @property
+    def flags(self) -> list[str]:
+        """What a reviewer of the note would look at."""
+        if not (draft := self.draft):
+            return []
+        return [f"{step.title}. {flag}" for step in draft.steps for flag in draft.flags(step)]
+
     @cached_property
     def chapters(self) -> Sequence[Chapter]:
+        if self.draft:
+            return by_step(self.draft.steps, self.segments, self.instruments)
         return outline(self.segments, self.instruments, self.actions)

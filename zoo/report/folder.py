@@ -5,8 +5,10 @@ folder are safe to send.
 """
 
 import json
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,18 +16,22 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from zoo import outputs, registry
-from zoo.errors import ZooError, explain
+from zoo.errors import ZooError, explain, warn
 from zoo.facts.lexicon import load_lexicon
 from zoo.files import check_version, digest, read_bytes, read_json, sha256
+from zoo.phases import Event, Phase
 from zoo.report import formats, totals
 from zoo.report.contents import Contents, Settings
+from zoo.report.draft import Draft
 from zoo.report.formats import FORMATS
 from zoo.report.pictures import Album
 from zoo.report.segments import Segment
 from zoo.report.totals import Total
+from zoo.report.wording import NO_PHASES
 
 PRIVATE, DOCUMENT = "private", "report.json"
 DETAILS, EMBEDDED_PAGE = "private/source.json", "private/report.html"
+CLIP = "private/clip.mp4"
 JOURNAL = "private/.zoo-journal"
 
 
@@ -36,7 +42,7 @@ def staging(out: Path, fingerprint: str) -> Iterator[Path]:
         out,
         "report",
         subject=fingerprint,
-        names=[*FORMATS, DETAILS, formats.STYLESHEET],
+        names=[*FORMATS, formats.NOTE, DETAILS, formats.STYLESHEET],
         earlier=partial(_replaceable_version_1, fingerprint),
         within=PRIVATE,
     ) as staged:
@@ -53,7 +59,8 @@ def write(report: Contents, staged: Path, embed_frames: bool = False) -> None:
                 p if isinstance(p, bytes) else p.encode(errors="replace") for p in pieces
             )
 
-    for name, writer in FORMATS.items():
+    report = replace(report, clip=_write_clip(report, staged / CLIP))
+    for name, writer in formats.files_of(report).items():
         put(name, writer(report))
     details = {
         "format_version": formats.FORMAT_VERSION,
@@ -63,11 +70,25 @@ def write(report: Contents, staged: Path, embed_frames: bool = False) -> None:
     }
     put(DETAILS, [json.dumps(details, indent=1, ensure_ascii=False), "\n"])
     put(formats.STYLESHEET, [_stylesheet(report)])
-    for place in range(len(report.segments)):
+    for place in range(len(report.segments) + len(report.events)):
         if picture := report.pictures[place]:
-            put(formats.picture_file(place), [picture])
+            put(formats.picture_file(place, len(report.segments)), [picture])
     if embed_frames:
         put(EMBEDDED_PAGE, formats.page(report, embedded=True))
+
+
+def _write_clip(report: Contents, target: Path) -> Path | None:
+    """A clip that cannot be had does not cost the whole report."""
+    if report.clip is None:
+        return None
+    target.parent.mkdir(exist_ok=True)
+    try:
+        if isinstance(report.clip, Path):
+            return Path(shutil.copyfile(report.clip, target.with_suffix(report.clip.suffix)))
+        return report.clip(target)
+    except (ZooError, FileNotFoundError) as error:
+        warn(f"The report has no clip. {error}")
+        return None
 
 
 def _stylesheet(report: Contents) -> str:
@@ -81,7 +102,8 @@ def _stylesheet(report: Contents) -> str:
 
 def others_in(out: Path) -> list[str]:
     """Name what lies beside a report and is no part of it, so that nobody vouches for it."""
-    return sorted({entry.name for entry in out.iterdir()} - {*FORMATS, PRIVATE, outputs.RECORD})
+    ours = {*FORMATS, formats.NOTE, PRIVATE, outputs.RECORD}
+    return sorted({entry.name for entry in out.iterdir()} - ours)
 
 
 def _replaceable_version_1(fingerprint: str, out: Path) -> Iterable[str]:
@@ -117,6 +139,7 @@ def read(path: Path) -> Contents:
 
 
 def _contents(document: dict[str, Any], out: Path) -> Contents:
+    document = {"phases": (), "events": (), "draft": None, "no_note": NO_PHASES} | document
     settings = TypeAdapter(Settings).validate_python(document["settings"])
     segments = TypeAdapter(list[Segment]).validate_python(list(map(_flat, document["segments"])))
     if not segments:
@@ -126,9 +149,11 @@ def _contents(document: dict[str, Any], out: Path) -> Contents:
     else:
         private = read_json(out / DETAILS) if (out / DETAILS).exists() else {}
         private = private if private.get("fingerprint") == document["fingerprint"] else {}
-    album = Album()
-    for place in range(len(segments)):
-        picture = out / formats.picture_file(place)
+    events, album = TypeAdapter(tuple[Event, ...]).validate_python(document["events"]), Album()
+    draft: Draft | None = TypeAdapter(Draft | None).validate_python(document["draft"])
+    clips = sorted((out / PRIVATE).glob(f"{Path(CLIP).stem}.*")) if private and draft else []
+    for place in range(len(segments) + len(events)):
+        picture = out / formats.picture_file(place, len(segments))
         album.append(read_bytes(picture) if private and picture.exists() else b"")
 
     def time_by(kind: str) -> list[Total]:
@@ -151,9 +176,14 @@ def _contents(document: dict[str, Any], out: Path) -> Contents:
         videos=[(video["fingerprint"], video["start"]) for video in document["videos"]],
         measured_precision=document.get("measured_precision"),
         known_instruments=tuple(document["known_instruments"]),
+        phases=TypeAdapter(tuple[Phase, ...]).validate_python(document["phases"]),
+        events=events,
+        draft=draft,
+        no_note=document["no_note"],
         source=private.get("source", document["source"]),
         details=private.get("warnings", []),
         pictures=album,
+        clip=clips[0] if clips else None,
     )
 
 

@@ -6,12 +6,16 @@ What they write is meant to be sent, so none may use a report's `source`, `detai
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from zoo._util.escaping import view
 from zoo.files import digest
 from zoo.report import wording
 from zoo.report.contents import Contents
+from zoo.report.draft import moment, plain
 from zoo.report.rendering import data_uri, render
 from zoo.report.segments import Segment
 from zoo.version import __version__
@@ -19,6 +23,7 @@ from zoo.version import __version__
 FORMAT_VERSION = 2
 STYLESHEET = "private/page.css"
 """The page shows its pictures and the recording's name only if it finds this."""
+NOTE = "note.md"
 
 
 def page(report: Contents, embedded: bool = False) -> Iterable[str]:
@@ -28,12 +33,25 @@ def page(report: Contents, embedded: bool = False) -> Iterable[str]:
         content = report.pictures[place]
         if not content:
             return ""
-        return data_uri(content, "image/jpeg") if embedded else picture_file(place)
+        return (
+            data_uri(content, "image/jpeg")
+            if embedded
+            else picture_file(place, len(report.segments))
+        )
 
-    stylesheet = None if embedded else STYLESHEET
+    clip = report.clip.name if isinstance(report.clip, Path) else ""
     return render(
-        "report.html", report=report, picture=picture, stylesheet=stylesheet, key=page_key(report)
+        "report.html",
+        report=report,
+        picture=picture,
+        clip=clip and (clip if embedded else f"private/{clip}"),
+        stylesheet=None if embedded else STYLESHEET,
+        key=page_key(report),
     )
+
+
+def note(report: Contents) -> Iterable[str]:
+    return [report.note or ""]
 
 
 def markdown(report: Contents) -> Iterable[str]:
@@ -54,16 +72,23 @@ FORMATS: dict[str, Callable[[Contents], Iterable[str]]] = {
     "report.vtt": subtitles,
     "report.json": json_text,
 }
-"""Each file of a report, and what gives its text in pieces."""
+"""Each file that every report has, and what gives its text in pieces."""
 
 
-def picture_file(place: int) -> str:
-    return f"private/frames/{place + 1:04d}.jpg"
+def files_of(report: Contents) -> dict[str, Callable[[Contents], Iterable[str]]]:
+    return FORMATS | {NOTE: note} if report.draft else FORMATS
+
+
+def picture_file(place: int, segments: int) -> str:
+    """The pictures of the events follow those of so many segments."""
+    name = f"{place + 1:04d}" if place < segments else f"event-{place - segments + 1}"
+    return f"private/frames/{name}.jpg"
 
 
 def page_key(report: Contents) -> str:
     """Tie a page to its own private/, so that it never shows the pictures of another report."""
     times = [segment.key_frame and segment.key_frame.time for segment in report.segments]
+    times += [event.key_time for event in report.events]
     return digest([report.fingerprint, report.settings.crop, times])[:16]
 
 
@@ -84,6 +109,13 @@ def document(report: Contents) -> dict[str, Any]:
         "measured_precision": report.measured_precision,
         "known_instruments": list(report.known_instruments),
         "frames": report.frames,
+        "note": report.note,
+        "no_note": report.no_note,
+        "whole": report.whole,
+        "flags": report.flags,
+        "phases": to_jsonable_python(report.phases),
+        "events": to_jsonable_python(report.events),
+        "draft": to_jsonable_python(report.draft),
         "seconds_by": {kind: {t.name: t.seconds for t in each} for kind, each in totals.items()},
         "spans_by": {
             kind: {t.name: list(map(list, t.spans)) for t in each} for kind, each in totals.items()
@@ -108,11 +140,15 @@ def _segment(segment: Segment) -> dict[str, Any]:
 def notebook_view(report: Contents) -> str:
     clock = wording.clock
     rows = ((clock(s.start), clock(s.end), wording.said(s)) for s in report.segments)
+    if draft := report.draft:
+        steps = ((step, step.span) for step in draft.steps if step.span)
+        rows = ((*(moment(t).text for t in at), f"{s.title}. {plain(s.words)}") for s, at in steps)
+    about = draft.scope if draft else report.refusal and f"No note. {report.refusal}"
     trust = wording.trust(report.settings.min_probability, report.measured_precision)
     return view(
         f"{report.name}, by {report.model}",
         ("From", "To", "What the model says"),
         rows,
-        [trust, *report.warnings, *report.caveats],
+        [about or "", *report.flags, trust, *report.warnings, *report.caveats],
         wording.NOTICE,
     )

@@ -11,7 +11,7 @@ import jinja2
 
 from zoo._util.escaping import markdown
 from zoo.data.graph import Box
-from zoo.report import wording
+from zoo.report import draft, wording
 from zoo.report.pictures import COLOURS
 from zoo.report.totals import brief, spoken
 
@@ -81,6 +81,10 @@ def environment(suffix: str) -> jinja2.Environment:
     found.filters |= {f.__name__: f for f in (*words, *times, data_uri, script_hash, colour)}
     found.globals |= {
         "notice": wording.NOTICE,
+        "draft_notice": wording.DRAFT_NOTICE,
+        "least_gap": draft.LEAST_GAP,
+        "moment": draft.moment,
+        "step_length": wording.step_length,
         "statuses": wording.STATUSES,
         "reasons": wording.REASONS,
         "trust": wording.trust,

@@ -1,4 +1,4 @@
-"""From a recording to its report: frames, then captions, then segments, then files."""
+"""From a recording to its report: frames, captions, segments, the note, and files."""
 
 import math
 import os
@@ -27,6 +27,7 @@ from zoo.model.loaded import LoadedModel
 from zoo.recipe import Search
 from zoo.report import folder, formats, resume, totals
 from zoo.report.contents import Contents, Settings
+from zoo.report.following import Follower, clip_cutter
 from zoo.report.pictures import Album, as_jpeg, thumbnail
 from zoo.report.segments import merge
 from zoo.report.smoothing import WINDOW, Frame, smooth, usable_window
@@ -88,6 +89,7 @@ def make_report(
     min_confidence: float | None = None,
     min_precision: float | None = None,
     lexicon: str | Path | None = None,
+    template: str | os.PathLike[str] | None = None,
     frames: bool = True,
     embed_frames: bool = False,
     crop: bool = False,
@@ -117,6 +119,7 @@ def make_report(
     thresholds = model.thresholds(min_precision, min_confidence)
     speaker, lexicon = thresholds.speaker, lexicon or about.lexicon
     reader = speaker.lexicon if speaker else load_lexicon(lexicon) if lexicon else None
+    follower = Follower(model, None if template is None else Path(template).expanduser())
 
     # 1. Frames. Nothing is read yet: each passes through all the steps, and is then let go.
     if isinstance(source, str | os.PathLike | Chapters):
@@ -145,11 +148,12 @@ def make_report(
         crop=crop,
         fps=fps,
         numbered=numbered,
+        stream=stream,
     )
 
     with (
         nullcontext() if out is None else folder.staging(Path(out), identity) as staged,
-        resume.journal(out, model, footage, (identity, settings, stream), batch_size) as journal,
+        resume.journal(out, model, footage, (identity, settings), batch_size) as journal,
     ):
         # 2. Captions. Those that a killed run had made come from its journal.
         taken = UntilError(_readable(journal.remaining, footage.files, model.feature))
@@ -163,7 +167,7 @@ def make_report(
         )
 
         # 3. Segments.
-        claims = smooth(unreadable.among(captioned), window, footage.step, speaker)
+        claims = smooth(follower.watch(unreadable.among(captioned)), window, footage.step, speaker)
         segments, album = [], Album()
         for segment, picture in merge(claims, footage.step, footage.duration, speaker):
             segments.append(segment)
@@ -172,7 +176,13 @@ def make_report(
             empty = ZooError(f"{source}: no frame could be decoded. Copy or export it again.")
             raise taken.error or (empty if footage.files else ZooError("No frames were given."))
 
-        # 4. What the report holds.
+        # 4. Phases and events, from what the follower kept of each frame, and their note.
+        course, span = follower.course(), (segments[0].start, segments[-1].end)
+        draft = follower.draft(course, span, truncated=taken.error is not None)
+        for event in course.events:
+            album.append(follower.picture_at(event.key_time))
+
+        # 5. What the report holds.
         instruments, actions = totals.of_facts(segments, reader)
         warnings, details = _warnings(footage, unreadable, taken.error, segments[-1].end)
         names = [file.name for file in footage.files] or ["frames"]
@@ -192,12 +202,17 @@ def make_report(
             ],
             measured_precision=speaker.measured if speaker else None,
             known_instruments=instruments_of(reader),
+            phases=course.phases,
+            events=course.events,
+            draft=draft,
+            no_note=course.refusal,
             source=names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}",
             details=details,
             pictures=album,
+            clip=clip_cutter(draft, footage, stream) if frames else None,
         )
 
-        # 5. Files.
+        # 6. Files.
         if staged:
             folder.write(report, staged, embed_frames)
 

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from math import floor
+from typing import TYPE_CHECKING
 
-from zoo.report.segments import Segment
+if TYPE_CHECKING:  # It brings torch, which a search of stored reports does without.
+    from zoo.report.segments import Segment
 
 NOTICE = "Machine-written by surgical-zoo. Not for clinical use."
+DRAFT_NOTICE = "Research draft, machine-written from video. Not for clinical use."
+NO_PHASES = "This model does not recognise the steps of an operation."
 STATUSES = {
     "described": "Described",
     "uncertain": "Uncertain",
@@ -23,7 +28,7 @@ REASONS = {
 }
 
 
-def said(segment: Segment) -> str:
+def said(segment: "Segment") -> str:
     return segment.supported or REASONS[segment.status]
 
 
@@ -72,3 +77,10 @@ def lasting(seconds: float) -> str:
         return f"{minutes} min {rest} s".removesuffix(" 0 s")
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours} h {minutes} min".removeprefix("0 h ").removesuffix(" 0 min")
+
+
+def step_length(start: float, end: float) -> str:
+    """What lies between two times of a note, as its reader would work it out."""
+    minutes, seconds = divmod(floor(end) - floor(start), 60)
+    units = {"h": minutes // 60, "min": minutes % 60, "s": seconds * (minutes < 60)}
+    return " ".join(f"{count} {unit}" for unit, count in units.items() if count) or "0 s"

@@ -117,5 +117,5 @@ class Models:
         report = make_report(model, video, min_precision=wanted, progress=progress)
         return VideoAnswer(
             "".join(formats.page(report, embedded=True)),
-            {file: "".join(write(report)) for file, write in formats.FORMATS.items()},
+            {file: "".join(write(report)) for file, write in formats.files_of(report).items()},
         )

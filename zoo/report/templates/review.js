@@ -109,10 +109,10 @@ for (const button of all(".correct")) {
 
 // The table that `zoo data import` reads. Times are plain seconds, and "fp-" marks a fingerprint
 // as text, so that a spreadsheet saves both as they are.
-function table() {
+function table(spans, label) {
   const seconds = (time) => String(Number(time.toFixed(3)));
   const columns = byFile ? ["fingerprint", "group", "time"] : [...(recorded.length ? ["fingerprint"] : []), "group", "start", "end"];
-  const rows = review.rows.flatMap((row) => (
+  const rows = spans.flatMap((row) => (
     byFile ? [{ ...row, time: seconds(row.start) }] : parts.filter((part) => overlap(part, row)).map((part) => ({
       ...row,
       fingerprint: part.fingerprint,
@@ -120,18 +120,23 @@ function table() {
       end: seconds(Math.min(row.end, part.end) - part.start),
     }))
   )).map((row) => ({ ...row, format_version: String(VERSION), group, fingerprint: `fp-${row.fingerprint}` }));
-  const header = ["format_version", ...columns, "caption"];
+  const header = ["format_version", ...columns, label];
   // After a space, a spreadsheet takes a formula for text. The import strips the space.
   const cell = (text) => `"${text.replace(/^[=+\-@]/, " $&").replaceAll('"', '""')}"`;
-  return [header, ...rows.map((row) => header.map((name) => row[name]))].map((row) => `${row.map(cell)}\r\n`).join("");
+  const lines = [header, ...rows.map((row) => header.map((name) => row[name]))];
+  return `\ufeff${lines.map((line) => `${line.map(cell)}\r\n`).join("")}`;
+}
+
+function download(name, content, type) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([content], { type }));
+  link.download = name;
+  link.click();
 }
 
 one("button", bar).onclick = () => {
   change(() => {
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob(["\ufeff", table()], { type: "text/csv" }));
-    link.download = "corrections.csv";
-    link.click();
+    download("corrections.csv", table(review.rows, "caption"), "text/csv");
     review.unsaved = false;
     for (const row of review.rows) delete row.unsaved;
   });

@@ -46,7 +46,7 @@ function filter(key) {
   }
   for (const chapter of chapters) {
     const count = shown(chapter).length;
-    chapter.hidden = !count;
+    chapter.hidden = Boolean(key) && !count;
     chapter.open = Boolean(key) || wereOpen.includes(chapter);
     one(".matches", chapter).textContent = key ? `${count} of ` : "";
   }
