@@ -9,6 +9,7 @@ from zoo._util.progress import console, note
 from zoo.cli import (
     benchmarking,
     captioning,
+    cases,
     downloading,
     exporting,
     importing,
@@ -39,7 +40,7 @@ app.command()(scoring.evaluate)
 app.command()(scoring.score)
 app.command()(exporting.export)
 app.command()(serving.serve)
-for _module in (benchmarking, reporting, sharing):
+for _module in (benchmarking, reporting, cases, sharing):
     app.add_typer(_module.commands)
 
 _data = typer.Typer(help="Get, import and check data sets.", no_args_is_help=True)

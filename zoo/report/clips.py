@@ -48,7 +48,7 @@ def cut(
     recording does, or where a chapter is coded otherwise than the one before.
     """
     spans = pairwise([*Recording(files, stream).starts, math.inf])
-    writer = None
+    target, writer = target.with_suffix(suffix_for(files[0], stream)), None
     try:
         with ExitStack() as stack:
             for file, (since, until) in zip(files, spans, strict=True):
@@ -59,7 +59,7 @@ def cut(
                     break
                 for time, length, packet in _stretch(container, video, start - since, end - since):
                     if writer is None:
-                        writer = _Writer(target, file, video, max(since + time, 0.0))
+                        writer = _Writer(target, video, max(since + time, 0.0))
                         stack.callback(writer.close)
                     writer.add(packet, since + time, length)
     except (av.FFmpegError, ValueError, OSError, ZooError) as error:
@@ -70,6 +70,12 @@ def cut(
     if writer is None:
         raise ZooError(f"{files[0]}: there is no picture between {start:g} and {end:g} s.")
     return Clip(writer.file, round(writer.start, 3), round(writer.end, 3), writer.plays)
+
+
+def suffix_for(file: Path, stream: int | None = None) -> str:
+    """Return the suffix of this video's clips."""
+    with opened(file, stream) as (_, video):
+        return _SUFFIXES.get(video.codec_context.codec.canonical_name, file.suffix)
 
 
 def _stretch(
@@ -110,11 +116,10 @@ def _coding(video: VideoStream) -> object:
 
 
 class _Writer:
-    def __init__(self, target: Path, source: Path, like: VideoStream, start: float) -> None:
+    def __init__(self, file: Path, like: VideoStream, start: float) -> None:
         codec = like.codec_context
         name = codec.codec.canonical_name
-        self.file = target.with_suffix(_SUFFIXES.get(name, source.suffix))
-        self.coding = _coding(like)
+        self.file, self.coding = file, _coding(like)
         self.start = self.end = start
         unordered = codec.has_b_frames and like.container.format.name == "avi"
         ordinary = codec.pix_fmt in ("yuv420p", "yuvj420p") and not unordered

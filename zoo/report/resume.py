@@ -108,7 +108,9 @@ def journal(
     if out is None or not footage.files:
         yield opened
         return
-    subject = digest([__version__, _identity(model), _stamps(footage), repr(settings)])
+    subject = digest(
+        [__version__, identity_of(model), model.precision, _stamps(footage), repr(settings)]
+    )
     near = model.feature.neighbours
     reach = near.before + near.step if near else 0.0
     try:
@@ -121,9 +123,9 @@ def journal(
         raise
 
 
-def _identity(model: LoadedModel) -> str:
+def identity_of(model: LoadedModel) -> str:
     """Hash all that decides a caption. The weights in memory may not be those of any folder."""
-    said = model.config.model_dump_json(), model.vocabulary.words, model.decoding(model.search())
+    said = model.config.model_dump_json(), model.vocabulary.words, model.network.signature
     found = hashlib.sha256(digest(said).encode())
     for tensor in model.network.state_dict().values():
         found.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)

@@ -1,0 +1,108 @@
+"""What the table of cases and the search need of a stored report, whichever release wrote it.
+
+Unlike `read_report`, this opens no picture and imports no torch, so hundreds take a moment.
+"""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field
+
+from zoo import outputs
+from zoo._util.documents import validated
+from zoo.files import check_version, read_json
+
+NEWEST_VERSION = 2
+PRIVATE, DOCUMENT = "private", "report.json"
+
+
+class Span(BaseModel):
+    name: str
+    start: float
+    end: float
+    probability: float
+
+
+class _Fact(BaseModel):
+    instrument: str
+    verb: str | None
+    target: str | None
+    probability: float
+
+
+class Line(BaseModel):
+    """A segment."""
+
+    start: float
+    end: float
+    status: str
+    text: str
+    supported: str | None = None
+    facts: list[_Fact] = []
+
+    @property
+    def said(self) -> str:
+        """Beside calibrated facts, `text` is only a guess."""
+        said = self.text if self.supported is None else self.supported
+        return said if self.status == "described" else ""
+
+
+class _Settings(BaseModel):
+    lexicon: str | None = None
+    stream: int | None = None
+
+
+class _Video(BaseModel):
+    fingerprint: str
+
+
+class _Step(BaseModel):
+    phase: str | None
+    title: str
+
+
+class _Draft(BaseModel):
+    scope: str
+    steps: list[_Step]
+    event_titles: dict[str, str]
+
+
+class Summary(BaseModel):
+    fingerprint: str | None = None
+    videos: list[_Video] | None = None
+    model: str
+    caveats: list[str]
+    settings: _Settings
+    truncated: bool
+    segments: list[Line] = Field(min_length=1)
+    phases: list[Span] = []
+    events: list[Span] = []
+    draft: _Draft | None = None
+    no_note: str | None = None
+    whole: bool = False
+    flags: list[str] = []
+
+    @property
+    def parts(self) -> list[str]:
+        """The fingerprint of each video. Version 1 has only that of all the files together."""
+        if self.videos is None:
+            return [self.fingerprint] if self.fingerprint else []
+        return [video.fingerprint for video in self.videos]
+
+    @property
+    def phase_titles(self) -> dict[str, str]:
+        steps = self.draft.steps if self.draft else ()
+        return {step.phase: step.title for step in steps if step.phase}
+
+    @property
+    def event_titles(self) -> dict[str, str]:
+        return self.draft.event_titles if self.draft else {}
+
+
+def case_name(fingerprint: str) -> str:
+    return f"case-{fingerprint[:8]}"
+
+
+def read_summary(folder: Path) -> Summary:
+    outputs.settle(folder)
+    check_version(document := read_json(folder / DOCUMENT), NEWEST_VERSION, folder / DOCUMENT)
+    return validated(Summary, document, folder / DOCUMENT)
