@@ -31,7 +31,7 @@ PARTIAL = replace(
 )
 
 
-def film(path, shade=0, count=36):
+def film(path, shade=0, count=37):
     """Six minutes, with a frame each ten seconds. Each `shade` is another recording."""
     options = {"g": "1", "crf": str(20 + shade), "bf": "0"}
     return Films().write(path, range(0, 10 * count, 10), options=options)
@@ -110,18 +110,18 @@ def test_the_page_sorts_links_and_fits_a_phone(audit, page):
 
 def test_a_second_run_goes_past_a_bad_video_and_skips_a_renamed_one(cases, tmp_path):
     first, out = film(tmp_path / "v" / "a.mp4"), tmp_path / "out"
-    assert cases(first, "--out", out).code == 0
+    assert cases(first, "--out", out).status == 0
     (name,) = [row["case"] for row in table(out)]
     (page := out / name / "report.html").write_text("edited")
     first.rename(first.with_name("z.mp4"))
     (bad := tmp_path / "v" / "b.mp4").write_text("half copied")
     film(tmp_path / "v" / "deeper" / "c.mp4", 1)
     result = cases(tmp_path / "v", tmp_path / "absent.mp4", "--out", out)
-    assert (result.code, page.read_text()) == (1, "edited")
+    assert (result.status, page.read_text()) == (1, "edited")
     assert "Reported 1, and skipped 1" in result.err
     assert [row["status"] for row in table(out)] == ["note", "failed", "note", "failed"]
     film(bad, 2)
-    assert cases(bad, "--out", out).code == 0
+    assert cases(bad, "--out", out).status == 0
     assert [row["status"] for row in table(out)] == ["note"] * 3
     assert (table(out)[0]["case"], table(out, "private/key.csv")[0]["file"][-5:]) == (name, "z.mp4")
 
@@ -136,7 +136,7 @@ def test_a_second_run_goes_past_a_bad_video_and_skips_a_renamed_one(cases, tmp_p
 
 def test_a_wrong_option_is_no_failed_case(cases, tmp_path):
     result = cases(film(tmp_path / "a.mp4"), "--out", tmp_path / "out", "--window", -1)
-    assert result.code == 1
+    assert result.status == 1
     assert "--window must be" in result.err
     assert not (tmp_path / "out").exists()
 
@@ -144,12 +144,12 @@ def test_a_wrong_option_is_no_failed_case(cases, tmp_path):
 def test_chapters_are_one_case_and_an_early_part_is_not_counted_twice(cases, cli, tmp_path):
     out = tmp_path / "out"
     cases(film(tmp_path / "v" / "case1_001.mp4", count=21), "--out", out)
-    film(tmp_path / "v" / "case1_002.mp4", count=15)
+    film(tmp_path / "v" / "case1_002.mp4", count=17)
     cases(tmp_path / "v", "--out", out)
     early, whole = table(out)
     assert (early["status"], early["division_seconds"]) == ("superseded", "")
     assert (whole["status"], whole["division_seconds"]) == ("note", "100")
-    assert cli("find", out / whole["case"], "division", "--clips", tmp_path / "c").code == 0
+    assert cli("find", out / whole["case"], "division", "--clips", tmp_path / "c").status == 0
 
 
 @pytest.mark.parametrize(
@@ -221,7 +221,7 @@ for words in ("suctioning blood", "hook"):
     )
     lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
     assert "first 0:00 0:03 sentence a suction is suctioning blood" in lines
-    assert "second 0:00 0:02 fact hook dissect 72%" in lines
+    assert "second 0:00 0:04 fact hook dissect 72%" in lines
     assert "in 5 of 7 reports" in done.stderr
     assert "report.json: not valid JSON" in done.stderr
 
@@ -239,7 +239,7 @@ def test_clips_come_only_from_the_video_that_was_reported(cases, cli, tmp_path):
     assert "has moved. Add --videos" in cli("find", out, "clipper", "--clips", clips).err
     film(video, 1)
     result = cli("find", out, "clipper", "--clips", clips)
-    assert (result.code, len(list(clips.rglob("*.mp4")))) == (1, 1)
+    assert (result.status, len(list(clips.rglob("*.mp4")))) == (1, 1)
     assert "is no longer the video that was reported" in result.err
-    assert cli("find", out, "clipper", "--clips", clips, "--videos", tmp_path / "archive").code == 0
+    assert cli("find", out, "clipper", "--clips", clips, "--videos", tmp_path / "archive").status == 0
     assert len(list(clips.rglob("*.mp4"))) == 2

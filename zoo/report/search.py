@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from zoo import registry
 from zoo._util.words import words
 from zoo.data.scene import Fact
-from zoo.errors import ZooError
+from zoo.errors import ZooError, some
 from zoo.facts.lexicon import Grammar, Lexicon, load_lexicon
 from zoo.files import digest
 from zoo.report.summary import DOCUMENT, PRIVATE, Line, Span, Summary, case_name, read_summary
@@ -30,7 +30,7 @@ class Moment:
     kind: Kind
     text: str
     probability: float | None
-    """Of `text`. None for what a model without calibrated facts said."""
+    """The highest within it. None for what a model without calibrated facts said."""
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _said(line: Line, terms: Sequence[_Term], lexicon: Lexicon | None) -> Moment
     if line.facts:
         chances = {Fact(f.instrument, f.verb, f.target): f.probability for f in line.facts}
         if own := [fact for fact in chances if all(term.is_of(fact) for term in terms)]:
-            best = max(own, key=lambda fact: (fact.depth, chances[fact]))
+            best = max(own, key=chances.__getitem__)
             return Moment(line.start, line.end, "fact", _brief(best), chances[best])
         return None
     facts = lexicon.read(line.said) if lexicon else frozenset()
@@ -158,12 +158,19 @@ def _said(line: Line, terms: Sequence[_Term], lexicon: Lexicon | None) -> Moment
 
 
 def _joined(moments: Iterable[Moment]) -> list[Moment]:
-    """Segments in a row are one moment, which is told as the longest of them."""
+    """Segments in a row are one moment."""
     runs: list[list[Moment]] = []
     for moment in moments:
         if runs and runs[-1][-1].end == moment.start:
             runs[-1].append(moment)
         else:
             runs.append([moment])
-    longest = ((run, max(run, key=lambda part: part.end - part.start)) for run in runs)
-    return [replace(told, start=run[0].start, end=run[-1].end) for run, told in longest]
+    return list(map(_as_one, runs))
+
+
+def _as_one(run: Sequence[Moment]) -> Moment:
+    """Claim for the whole no more than its parts share: "hook" covers "hook dissect"."""
+    texts = dict.fromkeys(part.text for part in run)
+    widest = (text for text in texts if not any(text.startswith(f"{other} ") for other in texts))
+    best = max((part.probability for part in run if part.probability is not None), default=None)
+    return replace(run[0], end=run[-1].end, text=some(widest, 3), probability=best)
