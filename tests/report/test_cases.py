@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from zoo.phases import Course, Phase
 
 import zoo
 from films import Films
 from report.scripted import COURSE, holds_a_picture, scripted, tracked
+from zoo.phases import Course, Phase
 from zoo.report.cases import report_cases
 from zoo.video.listing import recordings
 from zoo.video.reader import Recording
@@ -186,7 +186,7 @@ CLIPPING = [("event", 200, 220), ("fact", 200, 300), ("event", 240, 250)]
     [
         ("clipper", CLIPPING),
         ("Clip Applier", CLIPPING),
-        ("clipper clipping the cystic duct", [("fact", 230, 260)]),
+        ("clipper clipping the cystic duct", [("fact", 230, 260), ("event", 240, 250)]),
         ("hook dissecting", [("fact", 10, 200), ("fact", 300, 330)]),
         ("dissection", [("fact", 10, 200), ("phase", 40, 200), ("fact", 300, 330)]),
         ("cut", [("event", 260, 270)]),
@@ -241,5 +241,7 @@ def test_clips_come_only_from_the_video_that_was_reported(cases, cli, tmp_path):
     result = cli("find", out, "clipper", "--clips", clips)
     assert (result.status, len(list(clips.rglob("*.mp4")))) == (1, 1)
     assert "is no longer the video that was reported" in result.err
-    assert cli("find", out, "clipper", "--clips", clips, "--videos", tmp_path / "archive").status == 0
+    assert (
+        cli("find", out, "clipper", "--clips", clips, "--videos", tmp_path / "archive").status == 0
+    )
     assert len(list(clips.rglob("*.mp4"))) == 2

@@ -70,7 +70,7 @@ def moments_in(report: Summary, query: str) -> list[Moment]:
     lexicon = _lexicon(report.settings.lexicon)
     terms = _terms(query, lexicon)
     found = [
-        *_named("event", report.events, report.event_titles, terms),
+        *_named("event", report.events, report.event_titles, terms, report.segments),
         *_named("phase", report.phases, report.phase_titles, terms),
         *_joined(m for line in report.segments if (m := _said(line, terms, lexicon))),
     ]
@@ -125,12 +125,20 @@ def _stems(text: str, agents: bool = False) -> frozenset[str]:
 
 
 def _named(
-    kind: Kind, spans: Iterable[Span], titles: dict[str, str], terms: Sequence[_Term]
+    kind: Kind,
+    spans: Iterable[Span],
+    titles: dict[str, str],
+    terms: Sequence[_Term],
+    lines: Sequence[Line] = (),
 ) -> Iterator[Moment]:
-    """An event is found by its instrument too, where one is named after the other."""
+    """A cutting is found by what cuts and what is cut too, if `lines` state that meanwhile."""
     for span in spans:
         title = titles.get(span.name, span.name.replace("_", " "))
-        if all(term.is_in(f"{span.name} {title}", agents=kind == "event") for term in terms):
+        during = (line for line in lines if line.start < span.end and span.start < line.end)
+        facts = (Fact(f.instrument, f.verb, f.target) for line in during for f in line.facts)
+        own = (fact for fact in facts if fact.verb and _stems(fact.verb) <= _stems(span.name))
+        text = " ".join([span.name, title, *map(_brief, own)])
+        if all(term.is_in(text, agents=kind == "event") for term in terms):
             yield Moment(span.start, span.end, kind, title, span.probability)
 
 
