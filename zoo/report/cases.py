@@ -125,7 +125,7 @@ def _attempt(
 
 def _stored(folder: Path) -> Summary | None:
     with suppress(ZooError):
-        return read_summary(folder)
+        return read_summary(folder).abridged()
     return None
 
 

@@ -62,7 +62,7 @@ def find(folder: Path, query: str) -> Iterator[Match | ZooError]:
         except ZooError as error:
             yield error
         else:
-            yield Match(each, report, moments_in(report, query))
+            yield Match(each, report.abridged(), moments_in(report, query))
 
 
 def moments_in(report: Summary, query: str) -> list[Moment]:

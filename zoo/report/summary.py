@@ -4,6 +4,7 @@ Unlike `read_report`, this opens no picture and imports no torch, so hundreds ta
 """
 
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel, Field
 
@@ -80,6 +81,10 @@ class Summary(BaseModel):
     no_note: str | None = None
     whole: bool = False
     flags: list[str] = []
+
+    def abridged(self) -> Self:
+        """Keep only the first and last segments, so that a thousand reports fit in memory."""
+        return self.model_copy(update={"segments": [self.segments[0], self.segments[-1]]})
 
     @property
     def parts(self) -> list[str]:

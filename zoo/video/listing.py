@@ -10,8 +10,6 @@ from zoo.data.chapters import chapters, kin
 from zoo.data.inputs import is_video, natural_order
 from zoo.errors import some, warn
 
-JOIN = "give just those videos, with --chapters"
-
 
 def files_under(folder: Path, without: str = "") -> Iterator[Path]:
     """Yield the files at any depth, but for hidden ones and those in a folder called `without`."""
@@ -55,9 +53,7 @@ def recordings(videos: Iterable[Path], joined: bool | None = None) -> list[tuple
                 found.append(parts)
             elif len(parts) > 1:
                 names = some((file.name for file in parts), 3)
-                note(
-                    f"{names} are separate cases. To join them, give just those and --chapters."
-                )
+                note(f"{names} are separate cases. To join them, give just those and --chapters.")
     grouped = {file for parts in found for file in parts}
     found += [(file,) for file in places if file not in grouped]
     return sorted(found, key=lambda parts: min(map(places.__getitem__, parts)))
