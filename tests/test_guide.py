@@ -140,7 +140,15 @@ def test_the_tutorial(follow):
 @pytest.mark.usefixtures("an_operation")
 def test_reports(follow):
     _, names = follow("docs/reports.md")
-    assert names["report"].end == 2
+    assert (names["report"].end, names["report"].note) == (2, None)
+
+
+@pytest.mark.usefixtures("an_operation")
+def test_cases(follow):
+    shutil.copytree("made/videos", "videos")
+    follow("docs/cases.md")
+    assert ",no note," in Path("audit/cases.csv").read_text("utf-8")
+    assert "case1.mp4" in Path("audit/private/key.csv").read_text("utf-8")
 
 
 @pytest.mark.usefixtures("an_operation")
