@@ -63,7 +63,7 @@ def clip(tmp_path_factory, samples):
 def awkward(tmp_path_factory):
     """A report's folder, in which every text is one that some format would take for markup."""
     report = scripted("hhcc", calibrated=False).report(frames(4), fps=1, window=0)
-    segments = [replace(report.segments[0], supported=AWKWARD), *report.segments[1:]]
+    segments = [replace(report.segments[0], text=AWKWARD), *report.segments[1:]]
     texts = {"source": AWKWARD, "caveats": [AWKWARD], "videos": [(AWKWARD, 0)]}
     replace(report, segments=segments, **texts).save(out := tmp_path_factory.mktemp("awkward"))
     return out

@@ -89,7 +89,7 @@ PROCEDURE = Procedure(
     phases={
         "opening_up": {},
         "dissection": {"instruments": ("hook", "bipolar")},
-        "division": {"instruments": ("clipper",)},
+        "division": {"instruments": ("clipper", "scissors")},
         "washing": {},
     },
     events={

@@ -56,6 +56,7 @@ def test_nothing_of_a_patient_lies_outside_private(tmp_path, films, clip, kind):
         for number in (1, 2, 4):
             last = films.write(ward / f"Doe_part{number}.mp4", range(2))
         source = ward if kind == "chapters" else last
+        options = {"chapters": kind == "chapters"}
     else:
         frames(1)[0].save(ward / "Doe_0.png")
         (ward / "Doe_1.png").write_bytes(b"cut")
@@ -161,6 +162,7 @@ def test_reports_of_earlier_releases_are_read_and_can_be_saved_without_names(rel
     new = report.to_json()
     for before, after in zip(old["segments"], new["segments"], strict=True):
         assert (before.pop("key_frame") or {}).items() <= (after["key_frame"] or {}).items()
+        before |= {"guess": before["text"], "text": before.get("supported", before["text"])}
         assert before.items() <= after.items()
     assert (new["seconds_by"], report.source) == (old["seconds_by"], old["source"])
     assert all(total.between(0, report.end) == total.seconds for total in report.instruments)

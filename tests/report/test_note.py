@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import av
 import pytest
@@ -10,8 +11,11 @@ from PIL import Image
 
 import zoo
 from report.scripted import AWKWARD, COURSE, PROCEDURE, frames, holds_a_picture, scripted, tracked
+from zoo import registry
 from zoo.errors import ZooError
-from zoo.phases import Course, Phase
+from zoo.files import read_json
+from zoo.phases import Course, Event, Phase, Procedure
+from zoo.report.draft import as_markdown
 from zoo.report.note import draft_note
 from zoo.report.note_template import load_template
 from zoo.report.report import read_report
@@ -36,13 +40,13 @@ def test_the_note_states_what_was_seen_and_leaves_the_rest_blank(tmp_path):
     report = report_of(tmp_path)
     assert unlinked(report.note) == (
         "# Toy operation\n\n"
-        "**Research draft, machine-written from video. Not for clinical use.**\n\n"
+        "**Research draft of an operative note, machine-written. Not for clinical use.**\n\n"
         f"Drafted by scripted from 6 min of video ({report.name}).\n\n"
         "- Indication: ________\n\n---\n\n"
         "- **Opening up**, 0:00\N{EN DASH}0:40 (40 s).\n"
         "- **Dissection**, 0:40\N{EN DASH}3:20 (2 min 40 s). Instruments seen: hook, bipolar.\n"
         "- **Division**, 3:20\N{EN DASH}5:00 (1 min 40 s). Clipping was seen between 3:20 and 4:10."
-        " Cutting was seen between 4:20 and 4:30. Instruments seen: clip applier.\n"
+        " Cutting was seen between 4:20 and 4:30. Instruments seen: clip applier, scissors.\n"
         "  - Structures divided: ________\n"
         "- **Washing**, 5:00\N{EN DASH}6:00 (1 min).\n\n---\n\n"
         "- Complications: ________\n"
@@ -59,6 +63,12 @@ def test_the_note_states_what_was_seen_and_leaves_the_rest_blank(tmp_path):
     assert (report.whole, report.flags, report.no_note) == (True, [], None)
 
 
+def test_a_note_that_is_sent_alone_still_warns_of_its_recording():
+    with pytest.warns(match="missing.png"):
+        report = tracked().report([*frames(35), "missing.png"], fps=0.1)
+    assert "\n> 1 of the frames could not be read.\n" in report.note
+
+
 def test_what_was_not_recognised_is_said_to_be_so():
     doubtful = replace(DIVISION, earliest=168, latest=210)
     report = report_of(course=Course((OPENING, doubtful), COURSE.events[:1]))
@@ -66,8 +76,8 @@ def test_what_was_not_recognised_is_said_to_be_so():
         "- **Dissection**. Not seen.",
         "- **Step not recognised**, 0:40-3:20 (2 min 40 s).",
         "- **Division**, 3:20-5:00 (1 min 40 s). Clipping was seen between 3:20 and 3:40. Cutting "
-        "was not seen. Instruments seen: clip applier. Its start is uncertain, and may lie between "
-        "2:48 and 3:30.",
+        "was not seen. Instruments seen: clip applier. This step may have started anywhere between"
+        " 2:48 and 3:30.",
         "- **Washing**. Not seen.",
         "- **Step not recognised**, 5:00-6:00 (1 min).",
     ]
@@ -184,7 +194,7 @@ def test_a_hospitals_wording_lies_over_the_models_and_stays_text(tmp_path):
     note = report_of(template=ours).note
     assert "**Durchtrennung**" in note
     assert r"{x} &lt;b&gt;ab&lt;/b&gt;\![3:20](" in note
-    assert "Mit clip applier.\n  - Structures divided: " in unlinked(note)
+    assert "Mit clip applier, scissors.\n  - Structures divided: " in unlinked(note)
     assert "Complications" not in note
     assert r"- &lt;script&gt;alert(1)&lt;/script&gt; a\|b \*c\* \[d\](e)" in note
 
@@ -215,5 +225,20 @@ def test_a_mistake_in_a_template_is_named_before_any_frame_is_read(tmp_path, lin
 
 def test_without_a_template_the_names_are_the_wording():
     report = tracked(template=None).report(frames(36), fps=0.1)
-    assert steps(report)[2].endswith("and 4:30. Instruments seen: clipper.")
+    assert steps(report)[2].endswith("and 4:30. Instruments seen: clipper, scissors.")
     assert report.draft.clip is None
+
+
+def test_the_bundled_wording_fits_its_model_and_says_nothing_that_video_cannot():
+    folder = Path(registry.find("model", "sgt-cholecystectomy").target)
+    procedure = Procedure.model_validate(read_json(folder / "phases.json")["procedure"])
+    template = load_template(procedure, "bundled", (folder / "note.toml").read_text())
+    phases = (Phase(name, 60 * n, 60 * n + 60, 1) for n, name in enumerate(procedure.names))
+    events = Event("clipping", 130, 140, 1, 130), Event("cutting", 150, 160, 1, 150)
+    draft = draft_note(Course(tuple(phases), events, whole=True), procedure, template, (0, 420))
+    note = as_markdown(draft, "", ())
+    for word in ("indication", "ports", "blood", "complication", "critical view", "number of"):
+        [line] = (line for line in note.lower().splitlines() if word in line)
+        assert line.endswith(": ________")
+    assert not re.search("duct|artery", note)
+    assert (draft.clip.start, draft.clip.end) == (30, 190)

@@ -167,3 +167,12 @@ def test_the_note_prints_on_a_sheet_of_its_own(page, tmp_path):
     page.evaluate("window.print = () => {}")
     page.get_by_role("button", name="Print the note").click()
     assert len(PdfReader(io.BytesIO(page.pdf())).pages) == 1
+
+
+def test_its_links_need_no_script(browser, tmp_path):
+    with browser.new_context(java_script_enabled=False) as context:
+        report = opened(page := context.new_page(), tmp_path)
+        page.get_by_role("link", name="clip applier").click()
+        assert "clipper" in page.locator(".segment:has(:target) .sentence:visible").text_content()
+        for anchor in set(re.findall(r"#t\d+", report.note)):
+            assert page.locator(f".segment {anchor}").count() == 1

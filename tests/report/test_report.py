@@ -97,8 +97,8 @@ def test_a_truncated_video_gives_the_report_so_far_and_then_fails(cli, image_run
 def test_frames_are_let_go(image_run, clip, monkeypatch):
     alive, counts, decode = weakref.WeakValueDictionary(), [], video.Recording.frames_every
 
-    def watched(path, seconds):
-        for frame in decode(path, seconds):
+    def watched(*given):
+        for frame in decode(*given):
             alive[frame.time] = frame.image
             counts.append(len(alive))
             yield frame
@@ -147,7 +147,8 @@ def test_a_calibrated_model_reports_what_it_stands_by(cli, tiny_run, graphs, sam
 def test_only_supported_words_are_shown_and_a_total_includes_what_is_more_specific(tmp_path):
     report = scripted("hhhhhDDDDD?????").report(frames(15), tmp_path, fps=1)
     segments = report.to_json()["segments"]
-    assert [(s["status"], s["supported"], s["text"]) for s in segments] == [
+    assert [s["supported"] for s in segments] == [s.text for s in report.segments]
+    assert [(s["status"], s["text"], s["guess"]) for s in segments] == [
         ("described", "a hook is dissecting", GUESS),
         ("described", "a hook is dissecting the cystic duct", GUESS),
         ("uncertain", "", ""),

@@ -113,7 +113,7 @@ def test_a_segments_sentence_is_one_that_its_key_frame_gave(texts, window):
     ]
     for segment, _ in merge(smooth(seen, window, 1), 1):
         key = seen[int(segment.key_frame.time)]
-        assert not segment.text or key.caption.text == segment.supported
+        assert not segment.text or key.caption.text == segment.text
 
 
 SPEAKER = scripted("").speaker()

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import zoo
+from report.scripted import tracked
 from zoo.report import drawing
 from zoo.report.attention import attend
 from zoo.serve.server import serving
@@ -188,6 +189,23 @@ def test_a_file_dropped_on_a_report_is_described(page, serve, scripted_models, v
         finished(page, "black.png")
         assert page.locator(".silence").inner_text().startswith("Blank")
     assert len(page.context.pages) == 1
+
+
+def test_a_videos_note_can_be_completed_and_saved(page, serve, scripted_models, films, tmp_path):
+    models = scripted_models("toy")
+    models._loaded["toy"] = tracked()
+    page.goto(serve(models))
+    choose(page, films.write(tmp_path / "op.mp4", range(0, 361, 10)))
+    report = page.frame_locator("iframe")
+    report.get_by_label("Complications").fill("A slipped clip")
+    for button in (report.get_by_text("Save the note"), page.get_by_role("link", name="note.md")):
+        with page.expect_download() as download:
+            button.click()
+        note = download.value.path().read_text()
+        assert "Cutting was seen between [4:20]" in note
+        assert ("A slipped clip" in note) == (download.value.suggested_filename != "note.md")
+    assert report.locator(".key-frames img").first.evaluate("image => image.naturalWidth") == 96
+    assert report.get_by_text("Open the clip").count() == 0
 
 
 def correct(page, place, text, keep=True):

@@ -85,8 +85,8 @@ def _longest(inside: dict[Total, float]) -> list[tuple[str, float]]:
 def _typical(segments: Sequence[Segment], places: range, showing: Sequence[Total]) -> int | None:
     said: dict[str, list[int]] = defaultdict(list)
     for place in places:
-        if segments[place].supported and all(t.holds(segments[place].start) for t in showing):
-            said[segments[place].supported].append(place)
+        if segments[place].text and all(t.holds(segments[place].start) for t in showing):
+            said[segments[place].text].append(place)
 
     def worth(place: int) -> float:
         """An action tells more of a chapter than an instrument in view does."""
@@ -116,6 +116,6 @@ def outline(
 ) -> list[Chapter]:
     statuses = time_by(segments, lambda segment: [segment.status])
     # Without a lexicon, the commonest sentences stand in for instruments and actions.
-    told = [*instruments, *actions] or time_by(segments, lambda s: [s.supported])[:30]
+    told = [*instruments, *actions] or time_by(segments, lambda s: [s.text])[:30]
     bounds = [0, *_cuts(segments, [*statuses, *told]), len(segments)]
     return [_chapter(segments, range(a, b), instruments) for a, b in pairwise(bounds)]

@@ -94,12 +94,18 @@ class Contents:
     @property
     def note(self) -> str | None:
         """The draft operative note as Markdown, or None where none can be stood by."""
-        return self.draft and as_markdown(self.draft, self.provenance)
+        return self.draft and as_markdown(self.draft, self.provenance, self.cautions)
 
     @property
     def provenance(self) -> str:
         length = step_length(self.start, self.end)
         return f"Drafted by {self.model} from {length} of video ({self.name})."
+
+    @property
+    def cautions(self) -> list[str]:
+        """What stands above the note. Its scope replaces a truncation's warning."""
+        own = (self.draft.scope, *self.draft.caveats) if self.draft else ()
+        return list(filter(None, [*own, *self.warnings[self.truncated :]]))
 
     @property
     def refusal(self) -> str | None:

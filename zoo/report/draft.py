@@ -57,6 +57,8 @@ class Draft:
     whole: bool
     scope: str
     """Says that the note covers only what was seen. Empty if it is `whole`."""
+    caveats: tuple[str, ...]
+    """Those of the model that found its steps."""
     opening: tuple[str, ...]
     steps: tuple[Step, ...]
     """In order of time. One that was not seen stands where it usually comes."""
@@ -86,7 +88,7 @@ def plain(prose: Prose) -> str:
     return "".join(words.text for words in prose)
 
 
-def as_markdown(draft: Draft, provenance: str) -> str:
+def as_markdown(draft: Draft, provenance: str, cautions: Iterable[str]) -> str:
     """Each moment links to the page. templates/note.js saves a completed note in the same form."""
 
     def blanks(labels: Iterable[str], indent: str = "") -> list[str]:
@@ -105,7 +107,7 @@ def as_markdown(draft: Draft, provenance: str) -> str:
         f"# {markdown(draft.title)}",
         f"**{DRAFT_NOTICE}**",
         markdown(provenance),
-        draft.scope and f"> {markdown(draft.scope)}",
+        *(f"> {markdown(caution)}" for caution in cautions),
         "\n".join(blanks(draft.opening)),
         "---",
         "\n".join(lines),

@@ -188,11 +188,15 @@ def _contents(document: dict[str, Any], out: Path) -> Contents:
 
 
 def _flat(segment: dict[str, Any]) -> dict[str, Any]:
-    """Turn a stored segment into the fields of `Segment`. The earliest had no `supported`."""
+    """Turn a stored segment into the fields of `Segment`.
+
+    In version 1 `text` was the guess, and what the report stood by was `supported`, if any.
+    """
     if key := segment["key_frame"]:
         objects = [(found["label"], found["box"]) for found in key["objects"]]
         key = {"confidence": segment["confidence"], **key, "objects": objects}
-    return {"supported": segment["text"], **segment, "key_frame": key}
+    text = segment.get("supported", segment["text"])
+    return {"guess": segment["text"], **segment, "text": text, "key_frame": key}
 
 
 def _from_version_1(

@@ -25,6 +25,7 @@ class Follower:
             raise ZooError(f"{name} knows no phases, so it writes no note. Leave --template out.")
         self._procedure, self._tracker = procedure, model.phase_tracker()
         self._template = procedure and load_template(procedure, name, model.note_template, template)
+        self._caveats = model.phases.config.about.caveats if model.phases else ()
         self._pictures, self._places = Album(), dict[float, int]()
 
     def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
@@ -42,7 +43,7 @@ class Follower:
     def draft(self, course: Course, span: tuple[float, float], truncated: bool) -> Draft | None:
         if course.refusal or not (self._procedure and self._template):
             return None
-        return draft_note(course, self._procedure, self._template, span, truncated)
+        return draft_note(course, self._procedure, self._template, span, truncated, self._caveats)
 
     def picture_at(self, time: float) -> bytes:
         return self._pictures[self._places[time]] if time in self._places else b""

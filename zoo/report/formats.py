@@ -4,6 +4,8 @@ What they write is meant to be sent, so none may use a report's `source`, `detai
 """
 
 import json
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -45,9 +47,29 @@ def page(report: Contents, embedded: bool = False) -> Iterable[str]:
         report=report,
         picture=picture,
         clip=clip and (clip if embedded else f"private/{clip}"),
+        anchors=_anchors(report),
         stylesheet=None if embedded else STYLESHEET,
         key=page_key(report),
     )
+
+
+def _anchors(report: Contents) -> dict[int, list[int]]:
+    """Give each second that the note links to a segment, so that its links need no script."""
+    if not (draft := report.draft):
+        return {}
+    times = [time for event in report.events for time in (event.start, event.key_time)]
+    times += [draft.clip.start, draft.clip.end] if draft.clip else []
+    for step in draft.steps:
+        times += [
+            *(step.span or ()),
+            *(w.time for w in step.words + step.doubt if w.time is not None),
+        ]
+    shown = [place for place, segment in enumerate(report.segments) if segment.frames]
+    found = defaultdict(list)
+    for second, time in {int(time): time for time in sorted(times)}.items():
+        after = bisect_right(shown, time, key=lambda place: report.segments[place].start)
+        found[shown[max(after - 1, 0)]].append(second)
+    return found
 
 
 def note(report: Contents) -> Iterable[str]:
@@ -126,7 +148,7 @@ def document(report: Contents) -> dict[str, Any]:
 
 
 def _segment(segment: Segment) -> dict[str, Any]:
-    found = asdict(replace(segment, files=()))
+    found = asdict(replace(segment, files=())) | {"supported": segment.supported}
     found["facts"], found["files"] = list(found["facts"]), list(map(list, segment.files))
     if segment.key_frame:
         found["key_frame"]["facts"] = list(found["key_frame"]["facts"])

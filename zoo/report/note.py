@@ -27,6 +27,7 @@ def draft_note(
     template: Template,
     span: tuple[float, float],
     truncated: bool = False,
+    caveats: tuple[str, ...] = (),
 ) -> Draft:
     """Return the note of a recording that lasts for `span`."""
     phrases, unnamed = template.phrases, _said(template.phrases.unnamed)
@@ -54,6 +55,7 @@ def draft_note(
         title=_said(template.title),
         whole=whole,
         scope="" if whole else scope or _said(phrases.partial),
+        caveats=caveats,
         opening=tuple(map(_said, template.opening)),
         steps=tuple(steps),
         closing=tuple(map(_said, template.closing)),
@@ -115,7 +117,7 @@ def _account(
     phase: Phase, course: Course, procedure: Procedure, template: Template, cut_off: bool
 ) -> Iterator[Prose]:
     """Yield the sentences of a phase that was seen."""
-    phrases = template.phrases
+    phrases, in_view = template.phrases, {s.instrument: s.key_time for s in phase.instruments}
     if text := template.phases[phase.name].text:
         yield _fill(text, start=moment(phase.start), end=moment(phase.end))
     for name in (name for name, kind in procedure.events.items() if kind.phase == phase.name):
@@ -124,12 +126,15 @@ def _account(
         # One clipping may be seen as two, and two as one. So they are told as one span, uncounted.
         if own := [e for e in course.events if e.name == name and _home(e, phase, course) is phase]:
             start, end = moment(own[0].start), moment(own[-1].end)
+            # An event may be too brief for its instrument to count in the phase.
+            if (cue := procedure.events[name].cue) in procedure.phases[phase.name].instruments:
+                in_view.setdefault(cue, own[0].key_time)
             yield _fill(wording.text or phrases.event, event=title, start=start, end=end)
         else:
             yield _fill(wording.not_seen or phrases.event_not_seen, event=title)
     listed: list[Words] = []
-    for seen in phase.instruments:
-        listed += [Words(", "), Words(_said(template.instruments[seen.instrument]), seen.key_time)]
+    for instrument, time in in_view.items():
+        listed += [Words(", "), Words(_said(template.instruments[instrument]), time)]
     if listed:
         yield _fill(phrases.instruments, instruments=tuple(listed[1:]))
     if cut_off:

@@ -90,7 +90,7 @@ class Phrases(_Table):
     event_not_seen: Annotated[Line, _holding("event")] = "{event} was not seen."
     not_seen: Plain = "Not seen."
     unnamed: Plain = "Step not recognised"
-    unsure_start: Timed = "Its start is uncertain, and may lie between {start} and {end}."
+    unsure_start: Timed = "This step may have started anywhere between {start} and {end}."
     too_long: Annotated[Line, _holding("usual")] = "Far longer than the usual {usual}."
     out_of_order: Annotated[Line, _holding("step")] = "Out of order: it usually follows “{step}”."
     cut_off: Plain = "The recording stops during this step."

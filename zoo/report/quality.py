@@ -56,7 +56,7 @@ def evaluate_report(
     for video in videos:
         frames = [Frame(_time(sample), next(captions)) for sample in video]
         segments = merge(smooth(frames, window, step, speaker), step, speaker=speaker)
-        texts = (segment.supported for segment, _ in segments for _ in range(segment.frames))
+        texts = (segment.text for segment, _ in segments for _ in range(segment.frames))
         said |= {sample.id: text for sample, text in zip(video, texts, strict=True)}
 
     with warnings.catch_warnings():

@@ -29,15 +29,15 @@ class Segment:
     end: float
     status: SegmentStatus
     text: str = ""
-    """Its key frame's full sentence. Empty unless the status is `described`."""
+    """What the report stands by: the facts in words, or the sentence of a model without any."""
     frames: int = 0
     confidence: float | None = None
     """The mean over its frames, of each one's own sentence."""
     agreement: float | None = None
-    """The share of its frames that gave this very sentence before smoothing."""
+    """The share of its frames that gave its `guess` before smoothing."""
     key_frame: KeyFrame | None = None
-    supported: str = ""
-    """What reports show: the facts in words, or `text` for a model without calibrated facts."""
+    guess: str = ""
+    """Its key frame's full sentence. Like `text`, it is empty unless the status is `described`."""
     facts: tuple[StatedFact, ...] = ()
     """Each with the lower of its mean probability here and the key frame's."""
     files: tuple[tuple[float, str], ...] = field(default=(), repr=False)
@@ -46,6 +46,11 @@ class Segment:
     @property
     def seconds(self) -> float:
         return self.end - self.start
+
+    @property
+    def supported(self) -> str:
+        """The same as `text`, as on a caption."""
+        return self.text
 
 
 class _Stretch(NamedTuple):
@@ -164,12 +169,12 @@ def _segment(
     own = speaker.facts({fact: key.beliefs[fact] for fact in _facts(claim)}) if speaker else ()
     return replace(
         segment,
-        text=guess if claim else "",
+        guess=guess if claim else "",
         confidence=sum(caption.confidence for caption in captions) / len(frames),
         agreement=sum(c.guess == guess for c in captions) / len(frames) if claim else None,
         key_frame=KeyFrame(
             round(key.time, 3), tuple(key.caption.objects), key.caption.confidence, own
         ),
-        supported=speaker.words(facts) if speaker else str(claim),
+        text=speaker.words(facts) if speaker else str(claim),
         facts=facts,
     ), key.picture

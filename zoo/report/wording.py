@@ -9,7 +9,7 @@ if TYPE_CHECKING:  # It brings torch, which a search of stored reports does with
     from zoo.report.segments import Segment
 
 NOTICE = "Machine-written by surgical-zoo. Not for clinical use."
-DRAFT_NOTICE = "Research draft, machine-written from video. Not for clinical use."
+DRAFT_NOTICE = "Research draft of an operative note, machine-written. Not for clinical use."
 NO_PHASES = "This model does not recognise the steps of an operation."
 STATUSES = {
     "described": "Described",
@@ -29,7 +29,7 @@ REASONS = {
 
 
 def said(segment: "Segment") -> str:
-    return segment.supported or REASONS[segment.status]
+    return segment.text or REASONS[segment.status]
 
 
 def chance(probability: float) -> str:

@@ -207,8 +207,8 @@ function noteAsMarkdown() {
     return [`- ${[head, ...said, ...unchecked].join(" ")}`, ...all(".blanks", row).flatMap((own) => blanks(own, "  "))];
   });
   const [opening, closing] = all(".sheet > .blanks").map((within) => blanks(within).join("\n"));
-  const scope = one("#scope") && `> ${prose(one("#scope"))}`;
-  const parts = [`# ${prose(one("#note-title"))}`, `**${prose(one(".badge"))}**`, prose(one("#note-source")), scope, opening, "---", lines.join("\n"), "---", closing];
+  const cautions = all(".caution").map((line) => `> ${prose(line)}`);
+  const parts = [`# ${prose(one("#note-title"))}`, `**${prose(one(".badge"))}**`, prose(one("#note-source")), ...cautions, opening, "---", lines.join("\n"), "---", closing];
   return `${parts.filter(Boolean).join("\n\n")}\n`;
 }
 
@@ -236,7 +236,7 @@ function goToMoment() {
   const time = location.hash.match(/^#t(\d+)$/)?.[1];
   if (!time) return;
   filter(null);
-  goTo(nearest(Math.min(Number(time) + 0.999, last)));
+  goTo(one(`#t${time}`)?.closest(".segment") ?? nearest(Number(time)));
   showTime(time);
 }
 addEventListener("hashchange", goToMoment);
