@@ -28,7 +28,8 @@ OF_OTHER_PROGRAMS = re.compile(r"--(nproc-per-node|node-rank|help)$")
 
 def commands(command, name="zoo"):
     if not hasattr(command, "commands"):
-        return {name: {flag for option in command.params for flag in option.opts if "--" in flag}}
+        spelt = (flag for o in command.params for flag in (*o.opts, *o.secondary_opts))
+        return {name: {flag for flag in spelt if flag.startswith("--")}}
     return {
         k: v for n, c in command.commands.items() for k, v in commands(c, f"{name} {n}").items()
     }
