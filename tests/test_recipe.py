@@ -2,6 +2,7 @@ import pytest
 
 import zoo
 from zoo import registry
+from zoo.phases.recipe import is_phase_recipe
 from zoo.recipe import load_recipe
 
 
@@ -81,7 +82,7 @@ def test_a_user_s_abbreviations_join_the_preset_s(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("name", registry.names("recipe"))
+@pytest.mark.parametrize("name", [n for n in registry.names("recipe") if not is_phase_recipe(n)])
 def test_every_bundled_recipe_has_a_title_and_valid_options(name):
     recipe = load_recipe(name)
     assert recipe.title

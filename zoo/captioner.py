@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from zoo._util.arguments import typed
-from zoo._util.progress import note
+from zoo._util.progress import is_first_process, note
 from zoo.catalog import ModelSource, load_model
 from zoo.data.inputs import Input, is_several
 from zoo.data.sample import Data
 from zoo.errors import ZooError
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
+from zoo.phases.recipe import is_phase_recipe, load_phase_recipe
 from zoo.recipe import Overrides, Recipe
 from zoo.store import folder
 
@@ -139,9 +140,17 @@ def train(
     `overrides` is `{"encoder.layers": 2}` or `["encoder.layers=2"]`. With `init`, that model is
     fine-tuned: the network is its own, and the recipe, if any, says only how to train. With
     `keep_names`, the card names the data and its groups though they are not public.
-    """
-    from zoo.training import run
 
+    A phase recipe puts a phase model on top of `init`, which stays as it is.
+    """
+    from zoo.model.distributed import Team
+    from zoo.training import phases, run
+
+    if isinstance(recipe, str | Path) and is_phase_recipe(recipe):
+        chosen, team = load_phase_recipe(recipe, overrides), Team(device)
+        options: dict[str, Any] = {"init": init, "device": device, "keep_names": keep_names}
+        team.once(lambda: phases.train(chosen, data=data, out=Path(out), **options))
+        return load(Path(out), device=device)
     used = run.train(
         recipe,
         data=data,
@@ -153,4 +162,7 @@ def train(
         tensorboard=tensorboard,
         keep_names=keep_names,
     )
-    return load(Path(out), device=str(used))
+    model = load(Path(out), device=str(used))
+    if init and is_first_process():
+        phases.inherit(init, model)
+    return model

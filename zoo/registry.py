@@ -13,18 +13,11 @@ from zoo._util.arguments import typed
 from zoo.errors import ZooError, suggest, warn
 from zoo.files import read_json
 
-COMPONENTS = ("feature", "encoder", "decoder", "whole-model", "reward", "metric", "dataset")
-KINDS = (
-    "model",
-    "recipe",
-    *COMPONENTS,
-    "phase-model",
-    "text",
-    "lexicon",
-    "procedure",
-    "experiment",
-    "published",
+COMPONENTS = (
+    *("feature", "encoder", "decoder", "whole-model", "phase-model"),
+    *("reward", "metric", "dataset"),
 )
+KINDS = ("model", "recipe", *COMPONENTS, "text", "lexicon", "procedure", "experiment", "published")
 
 hookimpl = pluggy.HookimplMarker("zoo")
 _hookspec = pluggy.HookspecMarker("zoo")

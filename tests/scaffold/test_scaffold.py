@@ -6,6 +6,7 @@ from hatchling.build import build_wheel
 
 from hub.installing import on_path
 from zoo import registry
+from zoo.phases.recipe import load_phase_recipe
 
 
 @pytest.mark.parametrize("kind", registry.COMPONENTS)
@@ -21,7 +22,10 @@ def test_a_new_plugin_builds_and_passes_its_own_tests(kind, cli, tmp_path, monke
         assert (checked.status, "skipped" in checked.out) == (0, False)
         tests = runpy.run_path(f"tests/test_my_{kind.replace('-', '_')}.py")
         tests["test_it_keeps_the_contract_of_its_kind"]()
-        tests["test_its_recipe_lowers_the_loss"](tmp_path / "run")
+        if kind == "phase-model":
+            assert load_phase_recipe(f"my-{kind}").phase_model.name == f"my-{kind}"
+        else:
+            tests["test_its_recipe_lowers_the_loss"](tmp_path / "run")
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,14 @@ def _show(scores: "Scores", as_json: bool) -> None:
     systems = [scores, *scores.floors.values()]
     rows = [(key, *(f"{s[key]:.4f}" if key in s else "" for s in systems)) for key in scores]
     shared.print_table(("metric", "score", *scores.floors), rows)
+    if scores.by_group:
+        shown = ("accuracy", "jaccard", "boundary_error")
+        each = scores.by_group.items()
+        print()
+        shared.print_table(
+            ("video", *shown),
+            [(name, *(f"{s[k]:.4f}" if k in s else "" for k in shown)) for name, s in each],
+        )
     for keys, reason in by_reason(scores.unavailable).items():
         print(f"{keys}: unavailable: {reason}")
     for name, reason in scores.missing_floors.items():
@@ -72,8 +80,13 @@ def evaluate(
     window: Annotated[
         float | None, typer.Option(help="With --report, the seconds to smooth over. Default: 7.")
     ] = None,
+    phases: Annotated[
+        bool, typer.Option("--phases", help="Score the phases of data that has captions too.")
+    ] = False,
 ) -> None:
-    """Caption a split and score it."""
+    """Caption a split and score it, or score its phases."""
+    if report and phases:
+        raise zoo.ZooError("--report scores facts, and --phases scores phases. Choose one.")
     if report and (metrics or floors or record or tokeniser != "zoo"):
         raise zoo.ZooError(
             "--report scores facts alone. Leave out --metrics, --tokeniser, --floors and --record."
@@ -97,6 +110,7 @@ def evaluate(
                 tokeniser=tokeniser,
                 floors=floors,
                 record=record,
+                phases=phases,
                 device=device,
                 precision=precision,
                 **common,

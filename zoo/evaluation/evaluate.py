@@ -2,7 +2,6 @@
 
 import functools
 import os
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +9,23 @@ from typing import Any, TypeVar
 
 from zoo import registry
 from zoo._util.arguments import typed
-from zoo._util.progress import track
+from zoo._util.progress import note, track
 from zoo.catalog import load_model
 from zoo.data.batches import Reader, chunks
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
 from zoo.evaluation.beliefs import BeliefScorer
 from zoo.evaluation.floors import SHUFFLED, Predictions, floor_predictions, shuffled
-from zoo.evaluation.scoring import MetricNames, Scores, choose_metrics, score, tokenised
+from zoo.evaluation.phases import record_phases, score_phases
+from zoo.evaluation.scoring import (
+    MetricNames,
+    Scores,
+    choose_metrics,
+    data_signature,
+    score,
+    seen_signature,
+    tokenised,
+)
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
 from zoo.model.captions import Caption
@@ -81,17 +89,6 @@ def predict(
     return {sample.id: caption.guess for sample, caption in zip(samples, captions, strict=True)}
 
 
-def data_signature(data: Data, split: str, track: str, *, keep_names: bool = True) -> str:
-    name = data.with_protocol(data.name if keep_names else data.shared_name)
-    return f"data:{name}{'(synthetic)' * data.synthetic}/{split}|track:{track}"
-
-
-def seen_signature(seen: Mapping[str, str]) -> str:
-    """Return `|seen:trained(2),validated(1)`, which counts groups, or nothing."""
-    counts = ",".join(f"{role}({n})" for role, n in sorted(Counter(seen.values()).items()))
-    return counts and f"|seen:{counts}"
-
-
 def _own_folder(model: LoadedModel) -> Path:
     """Return the folder to record in. It must be the user's, not a package's or a download."""
     path = saving.check_updatable(model.path)
@@ -120,6 +117,24 @@ def _record(model: LoadedModel, data: Data, split: str, scores: Scores) -> None:
     model.config = saving.update_config(_own_folder(model), with_entry)
 
 
+def _warn_if_seen(seen: Mapping[str, str]) -> None:
+    if seen:
+        warn(
+            f"These weights were {provenance.in_words(seen)}, so the scores overstate what "
+            "they do on a new video. Score videos that they have not seen."
+        )
+
+
+def _phases(
+    model: LoadedModel, data: Data, split: str, batch_size: int, keep_names: bool, record: bool
+) -> Scores:
+    scores = score_phases(model, data, split, batch_size, keep_names)
+    _warn_if_seen(scores.seen)
+    if record:
+        record_phases(model, replace(data, public=data.public or keep_names), split, scores)
+    return scores
+
+
 @typed
 def evaluate(
     model: LoadedModel | str | os.PathLike[str],
@@ -132,6 +147,7 @@ def evaluate(
     floors: bool = False,
     record: bool = False,
     keep_names: bool = False,
+    phases: bool = False,
     batch_size: int = BATCH_SIZE,
     device: str | None = None,
     precision: str | None = None,
@@ -140,7 +156,8 @@ def evaluate(
     """Caption a split and score it. Other keywords are those of the search, such as `beam`.
 
     `record` stores the scores and the floors in the model's folder, and so on its card. Data
-    that is not public is named there, and in the signature, only with `keep_names`.
+    that is not public is named there, and in the signature, only with `keep_names`. With
+    `phases`, or on data without captions, the phases are scored instead.
     """
     choose_metrics(metrics, lexicon)
     tokenised([], tokeniser)
@@ -154,7 +171,17 @@ def evaluate(
     team = Team(device or captioner.network.device)
     captioner.to(team.device, precision or captioner.precision)
     feature, options = captioner.feature, captioner.search(**search)
-    loaded = load_data(data, feature.track)
+    loaded = load_data(data, feature.track, "any")
+    labelled = [sample for part in loaded.splits.values() for sample in part]
+    knows = captioner.phases and any(sample.phase for sample in labelled)
+    if phases or (knows and not any(sample.references for sample in labelled)):
+        if metrics:
+            raise ZooError("Phases have scores of their own. Leave out --metrics.")
+        loaded = loaded.having("phases")
+        return team.once(lambda: _phases(captioner, loaded, split, batch_size, keep_names, record))
+    if knows:
+        note("The data has phases too. Score them with --phases.")
+    loaded = loaded.having("captions")
     samples = loaded.split(split)
     references = {sample.id: sample.references for sample in samples}
     trained_with = captioner.config.about.lexicon
@@ -176,11 +203,7 @@ def evaluate(
 
     def work() -> Scores:
         scores = scorer.added_to(scored(predictions), [rows for _, rows in kept])
-        if seen := provenance.seen_groups(captioner.config, samples, loaded):
-            warn(
-                f"These weights were {provenance.in_words(seen)}, so the scores overstate what "
-                "they do on a new video. Score videos that they have not seen."
-            )
+        _warn_if_seen(seen := provenance.seen_groups(captioner.config, samples, loaded))
         source = data_signature(
             loaded, split, feature.track, keep_names=keep_names
         ) + seen_signature(seen)

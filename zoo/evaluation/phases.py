@@ -1,8 +1,9 @@
 """Labelled recordings as a model observes them, and how well their phases are found."""
 
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,19 @@ from zoo._util.progress import track
 from zoo.data import cache
 from zoo.data.batches import Item, Reader, chunks
 from zoo.data.images import glance_at, is_blank
-from zoo.data.sample import Sample
+from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, some
+from zoo.evaluation.scoring import Scores, data_signature, seen_signature
+from zoo.facts.records import Finding
 from zoo.files import digest
+from zoo.importers.datasets import fingerprint
+from zoo.model import provenance
 from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.phases import observations
-from zoo.phases import Floats, Observations
+from zoo.phases import Floats, Integers, Observations, metrics
+from zoo.store import saving
 from zoo.store.folder import weights_hash
+from zoo.version import __version__
 
 CACHE_VERSION = 1
 
@@ -82,3 +89,57 @@ def observe(
         truth = [-1 if sample.phase is None else names.index(sample.phase) for sample in samples]
         found[group] = replace(seen, phases=np.array(truth))
     return found
+
+
+def phase_signature(
+    data: Data, split: str, samples: Sequence[Sample], seen: Mapping[str, str], *, keep_names: bool
+) -> str:
+    source = data_signature(data, split, "phases", keep_names=keep_names) + seen_signature(seen)
+    return f"{source}|references:{fingerprint(samples, phases=True)}|zoo:{__version__}"
+
+
+def score_phases(
+    model: LoadedModel, data: Data, split: str, batch_size: int, keep_names: bool
+) -> Scores:
+    """Score each frame's likeliest phase, whether or not a report would stand by it."""
+    if model.phases is None:
+        raise ZooError(
+            f"{model!r} knows no phases. Put a phase recipe from `zoo list recipes` on top of it, "
+            "with `zoo train RECIPE --init MODEL`."
+        )
+    config, samples = model.phases.config, data.split(split)
+    groups, names = by_recording(samples), config.procedure.names
+    recordings = observe(model, groups, names, batch_size)
+    seen = provenance.seen_groups(model.config.having_seen(*config.about.seen), samples, data)
+    signature = phase_signature(data, split, samples, seen, keep_names=keep_names)
+
+    def scored(guess: Callable[[Observations], Integers]) -> Scores:
+        guesses = {group: guess(own) for group, own in recordings.items()}
+        each = {group: metrics.score(own, guesses[group]) for group, own in recordings.items()}
+        said = {
+            sample.id: names[phase]
+            for group, own in groups.items()
+            for sample, phase in zip(own, guesses[group], strict=True)
+        }
+        by_group = {group: metrics.summarise([own], names) for group, own in each.items()}
+        values = metrics.summarise(each.values(), names)
+        return Scores(values, len(samples), signature, predictions=said, by_group=by_group)
+
+    floor = scored(functools.partial(metrics.by_the_clock, config.procedure))
+    return replace(scored(model.phases.guess), floors={metrics.CLOCK: floor}, seen=seen)
+
+
+def record_phases(model: LoadedModel, data: Data, split: str, scores: Scores) -> None:
+    """Put the scores on the card, in place of earlier ones of that split."""
+    assert model.phases is not None
+    config, systems = model.phases.config, (scores, *scores.floors.values())
+    seen = provenance.in_words(scores.seen, names=data.public)
+    finding = Finding(
+        title=f"Phases of {data.with_protocol(data.shared_name)}, {split} split",
+        note=seen and f"Not held out: the weights were {seen}.",
+        header=("Score", "This model", *(f"Floor: {name}" for name in scores.floors)),
+        rows=tuple((k, *(f"{s[k]:.3f}" if k in s else "" for s in systems)) for k in scores),
+    )
+    others = (old for old in config.about.findings if old.title != finding.title)
+    model.phases = model.phases.described(findings=(*others, finding))
+    saving.update_phases(model)

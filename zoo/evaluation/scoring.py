@@ -1,5 +1,6 @@
 """`zoo.score`: anyone's sentences against references."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from zoo import limits, registry
 from zoo._util.arguments import typed
 from zoo._util.escaping import view
+from zoo.data.sample import Data
 from zoo.errors import ZooError, some, suggest, warn
 from zoo.evaluation import ptb
 from zoo.facts.lexicon import load_lexicon
@@ -38,6 +40,8 @@ class Scores(Mapping[str, float]):
     """The reason for each floor that could not be computed."""
     seen: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The groups that the weights had seen: `trained`, `validated` or `calibrated`."""
+    by_group: dict[str, dict[str, float]] = field(default_factory=dict, repr=False)
+    """For phases, the scores of each recording."""
 
     def __getitem__(self, name: str) -> float:
         return self.scores[name]
@@ -56,6 +60,8 @@ class Scores(Mapping[str, float]):
             "signature": self.signature,
             "unavailable": self.unavailable,
         }
+        if self.by_group:
+            document["by_group"] = self.by_group
         if self.seen:
             document["seen"] = dict(self.seen)
         if self.floors:
@@ -78,6 +84,17 @@ class Scores(Mapping[str, float]):
             f"{self.count} samples. Signature: {self.signature}",
         ]
         return view("", ("Metric", "Score", *self.floors), rows, notes)
+
+
+def data_signature(data: Data, split: str, track: str, *, keep_names: bool = True) -> str:
+    name = data.with_protocol(data.name if keep_names else data.shared_name)
+    return f"data:{name}{'(synthetic)' * data.synthetic}/{split}|track:{track}"
+
+
+def seen_signature(seen: Mapping[str, str]) -> str:
+    """Return `|seen:trained(2),validated(1)`, which counts groups, or nothing."""
+    counts = ",".join(f"{role}({n})" for role, n in sorted(Counter(seen.values()).items()))
+    return counts and f"|seen:{counts}"
 
 
 def by_reason(unavailable: Mapping[str, str]) -> dict[str, str]:

@@ -19,7 +19,7 @@ from zoo.hub.remote import Address, explained
 from zoo.model.config import FORMAT_VERSION, About, Config
 from zoo.store import folder
 from zoo.store.card import render_card
-from zoo.store.privacy import doubtful_words, without_private_names
+from zoo.store.privacy import doubtful_phase_words, doubtful_words, without_private_names
 from zoo.version import __version__
 
 
@@ -50,10 +50,12 @@ def publish(
     address = Address.parse(repository)
     if address.revision:
         raise ZooError(f"{address}: leave out the revision. Publishing makes one, and prints it.")
-    config, vocabulary, _ = folder.read(path)
+    model = folder.load(path)
+    config, vocabulary = model.config, model.vocabulary
     config = _without_paths(config if keep_names else without_private_names(config), path)
     config = config.described(license=license) if license else config
     files, words = _files(path, config, repository, example), doubtful_words(config, vocabulary)
+    words |= doubtful_phase_words(model)
     if dry_run and words:
         note(f"{_listed(words)}\nPublishing will stop here, unless you add --yes.")
     elif words and not yes:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 from typing import cast
 
@@ -15,6 +16,7 @@ from zoo.leaderboard.results import SCST, TUNED
 from zoo.leaderboard.tasks import Task
 from zoo.model.config import About
 from zoo.model.loaded import LoadedModel
+from zoo.phases.recipe import is_phase_recipe
 from zoo.recipe import Component, Overrides, Recipe, load_recipe
 from zoo.store import folder
 from zoo.training import finetune
@@ -77,7 +79,7 @@ def _title(recipe: Recipe) -> str:
 
 def registered_recipes(failed: list[str], large: bool = False) -> list[Recipe]:
     recipes = []
-    for name in registry.names("recipe"):
+    for name in filterfalse(is_phase_recipe, registry.names("recipe")):
         try:
             recipe = load_recipe(name)
             if recipe.benchmark and (large or recipe.benchmark != "large"):

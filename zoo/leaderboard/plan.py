@@ -200,7 +200,7 @@ def plan_tables(request: Request, precision: str, left: Omissions) -> list[Table
     return list(plans.values())
 
 
-def _assignments(overrides: Overrides) -> list[str]:
+def assignments(overrides: Overrides) -> list[str]:
     if not isinstance(overrides, Mapping):
         return list(overrides)
     return [f"{key}={json.dumps(value, default=str)}" for key, value in overrides.items()]
@@ -209,7 +209,7 @@ def _assignments(overrides: Overrides) -> list[str]:
 def _recipe_words(request: Request, task: Task, entrant: Entrant) -> list[str]:
     """Name the registered recipe and its changes if they give this very recipe, else a file."""
     name = entrant.recipe.name
-    changes = _assignments(request.overrides) + _assignments(entrant.variant.changes)
+    changes = assignments(request.overrides) + assignments(entrant.variant.changes)
     settings = [word for change in changes for word in ("--set", change)]
     if start := entrant.start:
         return ["--init", f"{start.given}=" * bool(start.given) + start.model.word, *settings]

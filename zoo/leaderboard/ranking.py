@@ -15,9 +15,8 @@ from zoo.data.images import open_image
 from zoo.data.sample import Sample, Track
 from zoo.data.splits import group_of
 from zoo.errors import ZooError, suggest
-from zoo.evaluation.evaluate import data_signature, seen_signature
 from zoo.evaluation.floors import SHUFFLED, shuffled
-from zoo.evaluation.scoring import Scores, by_reason, score
+from zoo.evaluation.scoring import Scores, by_reason, data_signature, score, seen_signature
 from zoo.evaluation.uncertainty import Groups, Values, jackknife_interval
 from zoo.leaderboard.results import NOTES, SHOWN_GROUPS, UNAVAILABLE, Case, Comparison, Row, Table
 from zoo.leaderboard.tasks import Task

@@ -118,7 +118,7 @@ class Table(Record):
     """One track of one data set."""
 
     data: str
-    track: Track
+    track: Track | Literal["phases"]
     split: str
     synthetic: bool
     count: int

@@ -17,6 +17,7 @@ from zoo.errors import ZooError, warn
 from zoo.evaluation.scoring import MetricNames
 from zoo.leaderboard import folder, formats, rows, sharing, tables
 from zoo.leaderboard.jobs import cores, describe_error, run_jobs
+from zoo.leaderboard.phases import phase_tables
 from zoo.leaderboard.plan import Omissions, TablePlan, plan_tables, with_commands
 from zoo.leaderboard.ranking import Ranking
 from zoo.leaderboard.request import DataArgument, Request, listed, published_for
@@ -86,18 +87,19 @@ def _private_data(plans: Sequence[TablePlan]) -> list[str]:
     return [d.name for d in sets if not d.public] + [n for n in trained_on if n not in public]
 
 
-def _measure(request: Request) -> Results:
-    device, left = devices.pick_device(request.device), Omissions()
-    precision = devices.pick_precision(request.precision.replace("auto", "fp32"), device)
-    plans = plan_tables(request, precision, left)
-    for name, metric in plans[0].metrics.items():
+def _measure(asked: Request) -> Results:
+    device, left = devices.pick_device(asked.device), Omissions()
+    precision = devices.pick_precision(asked.precision.replace("auto", "fp32"), device)
+    made, rest = phase_tables(asked, left)
+    request, plans = rest or asked, plan_tables(rest, precision, left) if rest else []
+    for name, metric in plans[0].metrics.items() if plans else ():
         try:
             metric.check()
         except Unavailable as reason:
             warn(f"{name} will be unavailable: {reason}")
     if work := [job for plan in plans for job in plan.jobs()]:
         left.failed += run_jobs(work, request.jobs or (cores() if device.type == "cpu" else 1))
-    made, scored = [], set[str]()
+    scored = set[str]()
     for plan in plans:
         if entered := _rows(plan, request.device, precision, left):
             note(f"Scoring {plan.task}.")

@@ -28,6 +28,8 @@ from zoo.leaderboard.results import (
     Row,
     Table,
 )
+from zoo.phases.metrics import CLOCK
+from zoo.phases.recipe import is_phase_recipe, load_phase_recipe
 from zoo.recipe import load_recipe, parse_value
 
 ROW = {"kind", "seeds", "scores", "intervals", "by_fold", "beats_floors", "parameters"}
@@ -113,10 +115,16 @@ def _strings(value: Any) -> Iterable[str]:
 
 def _registered_text() -> set[str]:
     """Return the plugins' names, what their recipes say, and their experiments' labels."""
-    known = {"", *floors.NAMES, *(n for kind in registry.KINDS for n in registry.names(kind))}
+    known = {
+        "",
+        CLOCK,
+        *floors.NAMES,
+        *(n for kind in registry.KINDS for n in registry.names(kind)),
+    }
     for name in registry.names("recipe"):
         with contextlib.suppress(ZooError):
-            known.update(_strings(load_recipe(name).model_dump(mode="json")))
+            recipe = load_phase_recipe(name) if is_phase_recipe(name) else load_recipe(name)
+            known.update(_strings(recipe.model_dump(mode="json")))
     for name in registry.names("experiment"):
         with contextlib.suppress(ZooError):
             known.update(variant.label for variant in load_experiment(name).rows())

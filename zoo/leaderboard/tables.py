@@ -10,6 +10,7 @@ from zoo.evaluation.uncertainty import Interval
 from zoo.leaderboard.results import SCST, SHOWN_GROUPS, Published, Results, Row, Table
 from zoo.leaderboard.verdicts import headline, units
 from zoo.model.provenance import in_words
+from zoo.phases.metrics import CLOCK
 
 BELOW, SEEN = "†", "‡"
 
@@ -18,6 +19,8 @@ TRACKS = {
     "boxes": "On the boxes track, a model is given each object's class and box, as annotated.",
     "links": "On the links track, a model is given each object's class and box, and which "
     "instruments act. That gives away part of the answer.",
+    "phases": "On the phases track, a model is given a whole recording, and gives each frame its "
+    "phase. Every recording counts equally. For the boundary error, lower is better.",
 }
 FLOOR = (
     "A floor is a simple method that needs no language model, or no true input. A model has shown "
@@ -31,6 +34,7 @@ FLOORS = {
     "are in view, without their boxes.",
     floors.STANDARDISED: "Picks one of the training captions, by logistic regression on inputs "
     "that are scaled to unit variance.",
+    CLOCK: "Says the phase that is usual at that share of an operation's length, without looking.",
 }
 
 
@@ -218,5 +222,6 @@ def closing_notes(results: Results) -> list[str]:
         *(line + f" ({count} times)" * (count > 1) for line, count in omissions.items()),
         *["Data sets, groups and models that are not public are numbered, in place of their names."]
         * ("names" in results.withheld),
-        f"ms is the median time to caption one sample, on: {results.machine}.",
+        *[f"ms is the median time to caption one sample, on: {results.machine}."]
+        * any(table.track != "phases" for table in results.tables),
     ]

@@ -1,7 +1,7 @@
 """A trained phase model, and the tracker that takes a recording's captions to its course."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
 import torch
@@ -13,8 +13,8 @@ from zoo.interfaces import PhaseModel
 from zoo.model.captions import Caption
 from zoo.model.config import Seen
 from zoo.options import Size
-from zoo.phases import Course, Floats, Observations, Procedure
-from zoo.phases.course import follow
+from zoo.phases import Course, Floats, Integers, Observations, Procedure
+from zoo.phases.course import follow, likeliest
 from zoo.phases.events import LIKELY
 from zoo.recipe import Component
 
@@ -25,12 +25,9 @@ KIND = "phase-model"
 class PhaseAbout(Record):
     """What the card says of a phase model. Inference reads none of it."""
 
-    recipe: str = ""
     data: str = ""
     data_about: str = ""
     caveats: tuple[str, ...] = ()
-    public: bool = False
-    """Whether the data is public, and so the names of its phases."""
     operations: int = 0
     seed: int = 0
     seen: tuple[Seen, ...] = ()
@@ -69,10 +66,22 @@ class TrainedPhases:
     config: PhaseConfig
     model: PhaseModel
 
+    def described(self, **about: Any) -> Self:
+        """Return a copy with these fields of `about` changed."""
+        changed = {"about": self.config.about.model_copy(update=about)}
+        return replace(self, config=self.config.model_copy(update=changed))
+
     @torch.no_grad()
+    def _probabilities(self, recording: Observations) -> Floats:
+        return self.model.eval().probabilities(replace(recording, phases=None))
+
     def course(self, recording: Observations) -> Course:
-        probabilities = self.model.eval().probabilities(recording)
-        return follow(self.config.procedure, recording, probabilities)
+        return follow(self.config.procedure, recording, self._probabilities(recording))
+
+    def guess(self, recording: Observations) -> Integers:
+        """Return each frame's phase, stood by or not. Metrics score it; nobody is shown it."""
+        _, path = likeliest(self.config.procedure, recording, self._probabilities(recording))
+        return path[recording.tick_of]
 
 
 class PhaseTracker:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from zoo.phases import gate
 from zoo.phases.events import Event, find_events
 from zoo.phases.observations import Floats, Integers, Observations
@@ -20,20 +22,23 @@ class Course:
     whole: bool = False
     """Whether the phases are a known order from its first to its last. If not, a note says so."""
     evidence: gate.Evidence | None = field(default=None, compare=False, repr=False)
-    guess: Integers | None = field(default=None, compare=False, repr=False)
-    """[N], each frame's phase whatever the gate says. Metrics score it; nobody is shown it."""
+
+
+def likeliest(
+    procedure: Procedure, recording: Observations, probabilities: Floats
+) -> tuple[Floats, Integers]:
+    """Return the probabilities, which say nothing in a gap, and the best path through them."""
+    probabilities = np.where(recording.covered[:, None], probabilities, 1 / len(procedure.phases))
+    return probabilities, Chain.of(procedure).decode(probabilities)
 
 
 def follow(procedure: Procedure, recording: Observations, probabilities: Floats) -> Course:
     """Find the course in a phase model's probabilities. [T, P]."""
-    probabilities = probabilities.copy()
-    probabilities[~recording.covered] = 1 / len(procedure.phases)
-    path = Chain.of(procedure).decode(probabilities)
+    probabilities, path = likeliest(procedure, recording, probabilities)
     steps = find_steps(recording, probabilities, path, procedure)
     events = find_events(recording, steps, procedure)
     evidence = gate.weigh(recording, probabilities, path, steps, procedure)
-    guess = path[recording.tick_of]
     if refusal := gate.refusal(evidence, steps, events, procedure):
-        return Course((), (), refusal, False, evidence, guess)
+        return Course((), (), refusal, False, evidence)
     whole = tuple(step.name for step in steps) in dict(procedure.orders)
-    return Course(tuple(steps), tuple(events), None, whole, evidence, guess)
+    return Course(tuple(steps), tuple(events), None, whole, evidence)

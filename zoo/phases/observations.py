@@ -75,12 +75,12 @@ class Observations:
     def tick_of(self) -> Integers:
         """[N], the tick in which each frame lies."""
         # Without the hundredth, a frame at 7.999 s would leave the tick at 8 s empty.
-        return ((self.times - self.times[0]) / TICK + 0.01).astype(np.int64)
+        return np.asarray((self.times - self.times[0]) / TICK + 0.01, np.int64)
 
     @property
     def ticks(self) -> Floats:
         """[T], when each tick starts."""
-        return self.times[0] + TICK * np.arange(self.tick_of[-1] + 1, dtype=np.float64)
+        return float(self.times[0]) + TICK * np.arange(self.tick_of[-1] + 1, dtype=np.float64)
 
     @property
     def nearest(self) -> Integers:

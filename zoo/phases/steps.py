@@ -10,6 +10,8 @@ from zoo.phases.viterbi import MEMORY, evidence_of
 
 LIKELY, SHORTEST = 0.5, 0.5
 """A step is stated from this probability, and from this share of its shortest known length."""
+ENOUGH = 10
+"""Fewer known lengths say less of the shortest, and that share shrinks in proportion."""
 OBSERVATIONS = 3
 """However long a step is, its frames count as at most this many: they share their mistakes."""
 ODDS = 20
@@ -50,7 +52,8 @@ def find_steps(
     for place, (phase, first, last) in reversed(list(enumerate(found))):
         name, start, end = procedure.names[phase], edges[first], edges[last]
         own = probabilities[first:last][covered[first:last]]
-        if TICK * len(own) < SHORTEST * procedure.lengths[name][0]:
+        known = procedure.lengths[name]
+        if not len(own) or end - start < SHORTEST * known[0] * min(len(known) / ENOUGH, 1):
             continue
         probability = float(pooled(own)[procedure.twins(name) if steps else phase].sum())
         if probability >= LIKELY:

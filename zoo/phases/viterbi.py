@@ -66,4 +66,4 @@ class Chain:
 
 def evidence_of(probabilities: Floats) -> Floats:
     """Return what each tick adds to the log-probability of a path through each phase. [T, P]."""
-    return np.log(probabilities + DOUBT) * (TICK / MEMORY)
+    return np.asarray(np.log(probabilities + DOUBT) * (TICK / MEMORY))

@@ -12,8 +12,8 @@ from typing import Any
 from zoo.data.batches import Reader
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
-from zoo.evaluation.evaluate import caption_samples, data_signature, seen_signature
-from zoo.evaluation.scoring import Scores, score
+from zoo.evaluation.evaluate import caption_samples
+from zoo.evaluation.scoring import Scores, data_signature, score, seen_signature
 from zoo.facts.lexicon import Lexicon, implied, load_lexicon
 from zoo.importers.datasets import load_data
 from zoo.model import provenance

@@ -54,6 +54,10 @@ def create(name: str, kind: str, folder: Path) -> None:
     }
     if kind == "dataset":
         files[f"{package}/sample/{name}.json"] = "sample.json"
+    if kind == "phase-model":  # It trains on no captions.
+        files["README.md"], files[f"tests/test_{key}.py"] = (
+            f"{module}_{name}" for name in ("README.md", "test.py")
+        )
     with outputs.new_folder(folder) as staged:
         for target, template in files.items():
             text = (_TEMPLATES / f"{template}.in").read_text(encoding="utf-8")

@@ -116,6 +116,8 @@ def _member(model: LoadedModel) -> dict[str, object]:
 def ensemble(models: Sequence[LoadedModel]) -> Path:
     """Write the ensemble to the cache, under a name that its contents decide."""
     configs, first = [model.config for model in models], models[0]
+    if any(model.phases for model in models):
+        warn("An ensemble keeps no member's phase model. For phases and a note, load one alone.")
     watcher = next((place for place, own in enumerate(configs) if own.familiarity), 0)
     weights = {}
     for place, model in enumerate(models):

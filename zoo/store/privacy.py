@@ -8,14 +8,20 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from zoo import registry
 from zoo.data.sample import PRIVATE, Sample
 from zoo.facts.lexicon import load_lexicon
+from zoo.files import read_text
 from zoo.model.config import About, Config
 from zoo.model.ensemble import Member
+from zoo.model.loaded import LoadedModel
+from zoo.phases import Procedure
+from zoo.phases.recipe import load_procedure
 from zoo.recipe import Parts
+from zoo.store.folder import NOTE
 from zoo.text import SPECIAL_WORDS, TextRules, Vocabulary, words
 
 TRAINED_ON = ", which was trained on "
@@ -71,6 +77,7 @@ IDENTIFIER = "like a name, a number or a date"
 ONE_GROUP = "from one group only, as far as is recorded"
 UNRECORDED = "of unknown origin: this folder does not record which groups used them"
 SETTINGS = "from your lexicon, abbreviations or prompt"
+PHASES = "from the names of your phases, or the wording of your note"
 _NUMBER = re.compile(r"\d{3}|\d\W\d+\W\d|\w@\w")
 _TITLES = {"dr", "doctor", "miss", "mr", "mrs", "ms", "prof", "professor"}
 
@@ -179,3 +186,19 @@ def doubtful_words(config: Config, vocabulary: Vocabulary) -> dict[str, list[str
     reasons = (IDENTIFIER, ONE_GROUP, UNRECORDED, SETTINGS)
     listed = {reason: [word for word in doubtful if found[word] == reason] for reason in reasons}
     return {reason: listed[reason] for reason in reasons if listed[reason]}
+
+
+def doubtful_phase_words(model: LoadedModel) -> dict[str, list[str]]:
+    """Return the words of a procedure and of a note's template that no installed plugin has."""
+
+    def words_of(procedure: Procedure | None, template: str | None) -> set[str]:
+        texts = [*_strings(procedure.model_dump() if procedure else None), template or ""]
+        return {word for text in texts for word in words(text.replace("_", " "))}
+
+    own = words_of(model.procedure, model.note_template)
+    for name in registry.names("procedure") if own else ():
+        own -= words_of(load_procedure(name), None)
+    for entry in registry.entries("model") if own else ():
+        if (file := Path(str(entry.target), NOTE)).is_file():
+            own -= words_of(None, read_text(file))
+    return {PHASES: sorted(own)} if own else {}

@@ -14,21 +14,22 @@ from zoo.errors import ZooError
 from zoo.files import digest, read_bytes, write_bytes, write_json
 from zoo.model.config import FORMAT_VERSION, Config
 from zoo.model.loaded import LoadedModel
+from zoo.model.phases import PhaseConfig
 from zoo.store import card, folder
 from zoo.store.folder import CARD, CONFIG, FILES, LICENSE, VOCABULARY, WEIGHTS
 from zoo.store.privacy import without_private_names
 from zoo.text import Vocabulary
 
 
-def _card_for(path: Path, config: Config) -> bytes:
+def _card_for(path: Path, config: Config, phases: PhaseConfig | None = None) -> bytes:
     """Return the card of `config`, with what a user wrote on the folder's present card."""
     present = [name for name in FILES if (path / name).exists()]
-    phases = folder.read_phase_config(path)
-    new = card.render_card(config, files=present, phases=phases)
+    stored = folder.read_phase_config(path)
+    new = card.render_card(config, files=present, phases=phases or stored)
     if CARD not in present:
         return new.encode()
     try:
-        old = card.render_card(folder.read_config(path), files=present, phases=phases)
+        old = card.render_card(folder.read_config(path), files=present, phases=stored)
     except ZooError:
         old = ""
     return card.with_edits(new, read_bytes(path / CARD), old)
@@ -123,17 +124,30 @@ def copy(source: Path, target: Path) -> None:
         write_bytes(target / name, content)
 
 
-def save(model: LoadedModel, path: Path, *, half: bool = False, keep_names: bool = False) -> None:
-    """Write a model, with the licence and the example that it came with."""
-    with destination(path) as staged:
-        if model.path and model.path.is_dir():
-            for file in (folder.member(model.path, LICENSE), *folder.examples(model.path)):
-                if file.exists():
-                    shutil.copyfile(file, staged / file.name)
-        weights = {
-            name: value.half() if half and value.is_floating_point() else value
-            for name, value in model.network.state_dict().items()
-        }
-        config = model.config if keep_names else without_private_names(model.config)
+def update_phases(model: LoadedModel) -> None:
+    """Store a model's phases in its own folder, and on its card."""
+    path = check_updatable(model.path)
+    with outputs.update(path) as staged:
         _write_phases(staged, model)
-        write(staged, config, model.vocabulary, weights)
+        phases = model.phases.config if model.phases else None
+        write_bytes(staged / CARD, _card_for(path, folder.read_config(path), phases))
+
+
+def fill(staged: Path, model: LoadedModel, *, half: bool = False, keep_names: bool = False) -> None:
+    """Write a model into a `destination`, with the licence and the example that it came with."""
+    if model.path and model.path.is_dir():
+        for file in (folder.member(model.path, LICENSE), *folder.examples(model.path)):
+            if file.exists():
+                shutil.copyfile(file, staged / file.name)
+    weights = {
+        name: value.half() if half and value.is_floating_point() else value
+        for name, value in model.network.state_dict().items()
+    }
+    config = model.config if keep_names else without_private_names(model.config)
+    _write_phases(staged, model)
+    write(staged, config, model.vocabulary, weights)
+
+
+def save(model: LoadedModel, path: Path, *, half: bool = False, keep_names: bool = False) -> None:
+    with destination(path) as staged:
+        fill(staged, model, half=half, keep_names=keep_names)

@@ -12,7 +12,7 @@ from zoo import registry
 from zoo.errors import ZooError, suggest
 from zoo.options import shrunk
 from zoo.recipe import Component
-from zoo.testing import datasets, features, networks, scorers, whole
+from zoo.testing import datasets, features, networks, phases, scorers, whole
 from zoo.testing.outcome import CheckFailed, Outcome, raise_failures, run_checks
 
 __all__ = ["CheckFailed", "Outcome", "check", "check_pair", "outcomes"]
@@ -47,6 +47,8 @@ def outcomes(
         case "whole-model":
             with features.samples(kind, part, data) as samples:
                 return run_checks(whole.CHECKS, lambda: whole.Subject(part, samples))
+        case "phase-model":
+            return run_checks(phases.CHECKS, lambda: phases.Subject(part))
         case "reward":
             return run_checks(scorers.REWARD_CHECKS, lambda: scorers.reward(part))
         case "metric":

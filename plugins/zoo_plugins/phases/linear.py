@@ -79,7 +79,7 @@ class LinearPhases(PhaseModel):
         count, width = len(procedure.phases), 3 * (len(cues) + 1)
         self.inputs = Inputs(cues, channels, components)
         components = self.inputs.components
-        self.first = Regression(width, count)
+        self.first = Regression(width if cues else width + 2 * components, count)
         self.second = nn.ModuleList(Regression(width + 2 * components, count) for _ in centres)
         self.register_buffer("typical", torch.zeros(count, components))
 
@@ -94,14 +94,17 @@ class LinearPhases(PhaseModel):
             ]
             if found:
                 self.typical[phase] = torch.from_numpy(np.mean(found, 0))
-        self.first.fit(cues, labels, self._penalty, self._balance)
+        self.first.fit(
+            list(map(self._first_rows, cues, looks)), labels, self._penalty, self._balance
+        )
         for centre, second in self._seconds():
             rows = [self._rows(*one, centre) for one in zip(cues, looks, labels, strict=True)]
             second.fit(rows, labels, self._penalty, self._balance)
 
     def probabilities(self, recording: Observations) -> Floats:
         cues, looks = self._cues(recording), self.inputs.looks(recording)
-        rough = np.where(recording.covered, self._chain.decode(self.first.probabilities(cues)), -1)
+        first = self.first.probabilities(self._first_rows(cues, looks))
+        rough = np.where(recording.covered, self._chain.decode(first), -1)
         found = [
             second.probabilities(self._rows(cues, looks, rough, centre))
             for centre, second in self._seconds()
@@ -114,6 +117,10 @@ class LinearPhases(PhaseModel):
     def _cues(self, recording: Observations) -> Floats:
         cues = self.inputs.cues(recording)
         return np.hstack([cues, moving_mean(cues, NEAR, 0), moving_mean(cues, 0, NEAR)])
+
+    def _first_rows(self, cues: Floats, looks: Floats) -> Floats:
+        """A feature that gives no cues leaves only the appearance to read."""
+        return cues if self.cues else self._rows(cues, looks, np.zeros(len(cues), int), "none")
 
     def _rows(self, cues: Floats, looks: Floats, phases: Integers, centre: Centre) -> Floats:
         known = phases >= 0

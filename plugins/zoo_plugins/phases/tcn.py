@@ -107,7 +107,7 @@ class TemporalPhases(PhaseModel):
         """Cross-entropy and the truncated smoothing loss of every stage (section 3.3)."""
         spread = looks.std(0, correction=0)
         looks = F.dropout(looks + SHIFT * spread * torch.randn_like(spread), 0.3)
-        log_p = self(cues, looks)
+        log_p: Tensor = self(cues, looks)
         wrong = F.nll_loss(log_p, labels.expand(len(log_p), -1), reduction="none") @ weights
         jumps = (log_p[..., 1:] - log_p[..., :-1].detach()).square().clamp(max=CLAMP**2)
         return wrong.sum() / weights.sum().clamp(min=1e-6) + SMOOTHING * jumps.mean((1, 2)).nansum()
