@@ -35,7 +35,7 @@ def likeliest(
 def follow(procedure: Procedure, recording: Observations, probabilities: Floats) -> Course:
     """Find the course in a phase model's probabilities. [T, P]."""
     probabilities, path = likeliest(procedure, recording, probabilities)
-    steps = find_steps(recording, probabilities, path, procedure)
+    steps = gate.trusted(find_steps(recording, probabilities, path, procedure), path, procedure)
     events = find_events(recording, steps, procedure)
     evidence = gate.weigh(recording, probabilities, path, steps, procedure)
     if refusal := gate.refusal(evidence, steps, events, procedure):

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
 import numpy as np
 
 from zoo.phases.events import AGAIN, Event, allowed
-from zoo.phases.observations import Floats, Integers, Observations
+from zoo.phases.observations import Floats, Integers, Observations, runs
 from zoo.phases.procedure import Procedure
 from zoo.phases.steps import Phase
 
@@ -72,6 +73,23 @@ def continuity(recording: Observations) -> float:
     return float(1 - (these - those).var(0).sum() / spread) if spread > 1e-6 else 1.0
 
 
+def unseen(steps: Sequence[Phase], procedure: Procedure) -> set[str]:
+    """Return the required phases that are not among the steps."""
+    required = {name for name, kind in procedure.phases.items() if kind.required}
+    return required - {step.name for step in steps}
+
+
+def trusted(steps: Sequence[Phase], path: Integers, procedure: Procedure) -> list[Phase]:
+    """Leave out a minor step beside a main one that was not seen: it may have taken its place."""
+    order, missing = (
+        [procedure.names[phase] for phase, _, _ in runs(path)],
+        unseen(steps, procedure),
+    )
+    beside = {name for pair in pairwise(order) if missing.intersection(pair) for name in pair}
+    beside -= {kind.phase for kind in procedure.events.values()}
+    return [s for s in steps if s.name not in beside or procedure.phases[s.name].required]
+
+
 def refusal(
     evidence: Evidence, steps: Sequence[Phase], events: Sequence[Event], procedure: Procedure
 ) -> str | None:
@@ -80,9 +98,11 @@ def refusal(
         return f"Only {evidence.recognised:.0%} of the frames look like a {procedure.name}."
     if evidence.continuity < CONTINUITY:
         return "The frames do not follow one another as those of one recording do."
-    lacks_step = {n for n, k in procedure.phases.items() if k.required} - {s.name for s in steps}
-    lacks_event = {n for n, k in procedure.events.items() if k.required} - {e.name for e in events}
-    if lacks_step or lacks_event:
+    seen = {event.name for event in events}
+    lacks_event = any(kind.required and name not in seen for name, kind in procedure.events.items())
+    # Several events, each in its place, prove the operation even if one main step is in doubt.
+    excused = len(seen) == len(procedure.events) > 1
+    if lacks_event or len(unseen(steps, procedure)) > excused:
         return (
             f"The main steps of a {procedure.name} were not all seen. "
             "This may be an excerpt, or another operation."
