@@ -149,6 +149,7 @@ def test_steps_are_the_chapters_and_every_row_lies_under_one():
         (200, 300, "Division"),
         (300, 360, "Washing"),
     ]
+    assert [c.instruments for c in report.chapters] == [[], [], [("clipper", 100)], []]
     assert [p for c in report.chapters for p in c.places] == list(range(len(report.segments)))
     assert {report.segments[p].facts[0].instrument for p in report.chapters[2].places} == {
         "clipper"

@@ -109,8 +109,10 @@ def test_flags_and_unnamed_stretches_follow_the_boundaries(page, tmp_path):
 def test_a_checked_step_keeps_its_seconds_in_another_report_of_the_recording(page, tmp_path):
     opened(page, tmp_path / "first")
     page.get_by_label("Checked: Division").check()
+    page.get_by_label("Checked: Opening up").check()
     other = (OPENING, replace(DISSECTION, end=230), replace(DIVISION, start=230), WASHING)
-    opened(page, tmp_path / "second", replace(COURSE, phases=other))
+    opened(page, tmp_path / "second", replace(COURSE, phases=other, events=()))
+    assert phases(page) == [("opening_up", "0", "40")]  # Nobody has read the new words.
     assert times(page)[1:3] == ["0:40-3:20 2 min 40 s", "3:20-5:00 1 min 40 s"]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from zoo.report.draft import Step
 from zoo.report.segments import Segment
-from zoo.report.totals import Total, time_by
+from zoo.report.totals import Total, spoken, time_by
 from zoo.report.wording import STATUSES, joined
 
 MOST = 8
@@ -105,7 +105,9 @@ def by_step(
     bounds = [0, *(bisect_left(middles, start) for _, (start, _) in timed[1:]), len(segments)]
     chapters = []
     for (step, span), (first, last) in zip(timed, pairwise(bounds), strict=True):
-        places, inside = range(first, last), _inside(instruments, *span)
+        # Single frames name strays, which would gainsay the note.
+        named = [t for t in instruments if t.name in map(spoken, step.instruments)]
+        places, inside = range(first, last), _inside(named, *span)
         typical = _typical(segments, places, list(inside)[:1])
         chapters.append(Chapter(*span, step.title, places, _longest(inside), typical, step.phase))
     return chapters

@@ -94,7 +94,7 @@ class Contents:
     @property
     def note(self) -> str | None:
         """The draft operative note as Markdown, or None where none can be stood by."""
-        return self.draft and as_markdown(self.draft, self.provenance, self.cautions)
+        return as_markdown(self.draft, self.provenance, self.cautions) if self.draft else None
 
     @property
     def provenance(self) -> str:

@@ -32,6 +32,8 @@ class Step:
     span: tuple[float, float] | None
     """None if it was not seen."""
     words: Prose = ()
+    instruments: tuple[str, ...] = ()
+    """Those that its words name, as the model calls them."""
     doubt: Prose = ()
     """About its start."""
     blanks: tuple[str, ...] = ()

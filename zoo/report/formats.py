@@ -148,7 +148,8 @@ def document(report: Contents) -> dict[str, Any]:
 
 
 def _segment(segment: Segment) -> dict[str, Any]:
-    found = asdict(replace(segment, files=())) | {"supported": segment.supported}
+    found = asdict(replace(segment, files=()))
+    found["supported"] = segment.supported
     found["facts"], found["files"] = list(found["facts"]), list(map(list, segment.files))
     if segment.key_frame:
         found["key_frame"]["facts"] = list(found["key_frame"]["facts"])
@@ -161,6 +162,7 @@ def _segment(segment: Segment) -> dict[str, Any]:
 
 def notebook_view(report: Contents) -> str:
     clock = wording.clock
+    rows: Iterable[tuple[str, ...]]
     rows = ((clock(s.start), clock(s.end), wording.said(s)) for s in report.segments)
     if draft := report.draft:
         steps = ((step, step.span) for step in draft.steps if step.span)

@@ -4,6 +4,7 @@ A draft states only what was recognised, each thing with its moment. The rest is
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -39,7 +40,9 @@ def draft_note(
         if phase:
             cut_off = truncated and span[1] - phase.end <= LEAST_GAP
             words = _sentences(_account(phase, course, procedure, template, cut_off))
-            steps.append(_step(phase.name, procedure, template, phase, words))
+            step = _step(phase.name, procedure, template, phase)
+            named = tuple(_in_view(phase, course, procedure))
+            steps.append(replace(step, words=words, instruments=named))
             reached = phase.end
     place = 0
     for name in procedure.names:
@@ -67,13 +70,7 @@ def draft_note(
     )
 
 
-def _step(
-    name: str,
-    procedure: Procedure,
-    template: Template,
-    seen: Phase | None = None,
-    words: Prose = (),
-) -> Step:
+def _step(name: str, procedure: Procedure, template: Template, seen: Phase | None = None) -> Step:
     phrases, wording = template.phrases, template.phases[name]
     usual, longest, if_longer = None, None, ""
     if lengths := procedure.lengths.get(name):
@@ -87,7 +84,6 @@ def _step(
         phase=name,
         title=_said(wording.title),
         span=(seen.start, seen.end) if seen else None,
-        words=words,
         doubt=_doubt(seen, phrases.unsure_start) if seen else (),
         blanks=tuple(map(_said, wording.blanks)),
         usual=usual,
@@ -117,7 +113,7 @@ def _account(
     phase: Phase, course: Course, procedure: Procedure, template: Template, cut_off: bool
 ) -> Iterator[Prose]:
     """Yield the sentences of a phase that was seen."""
-    phrases, in_view = template.phrases, {s.instrument: s.key_time for s in phase.instruments}
+    phrases = template.phrases
     if text := template.phases[phase.name].text:
         yield _fill(text, start=moment(phase.start), end=moment(phase.end))
     for name in (name for name, kind in procedure.events.items() if kind.phase == phase.name):
@@ -126,19 +122,27 @@ def _account(
         # One clipping may be seen as two, and two as one. So they are told as one span, uncounted.
         if own := [e for e in course.events if e.name == name and _home(e, phase, course) is phase]:
             start, end = moment(own[0].start), moment(own[-1].end)
-            # An event may be too brief for its instrument to count in the phase.
-            if (cue := procedure.events[name].cue) in procedure.phases[phase.name].instruments:
-                in_view.setdefault(cue, own[0].key_time)
             yield _fill(wording.text or phrases.event, event=title, start=start, end=end)
         else:
             yield _fill(wording.not_seen or phrases.event_not_seen, event=title)
     listed: list[Words] = []
-    for instrument, time in in_view.items():
+    for instrument, time in _in_view(phase, course, procedure).items():
         listed += [Words(", "), Words(_said(template.instruments[instrument]), time)]
     if listed:
         yield _fill(phrases.instruments, instruments=tuple(listed[1:]))
     if cut_off:
         yield _fill(phrases.cut_off)
+
+
+def _in_view(phase: Phase, course: Course, procedure: Procedure) -> dict[str, float]:
+    """Return a phase's instruments with their moments. An event's counts, however brief."""
+    found = {seen.instrument: seen.key_time for seen in phase.instruments}
+    for event in course.events:
+        kind = procedure.events[event.name]
+        own = kind.phase == phase.name and _home(event, phase, course) is phase
+        if own and kind.cue in procedure.phases[phase.name].instruments:
+            found.setdefault(kind.cue, event.key_time)
+    return found
 
 
 def _home(event: Event, like: Phase, course: Course) -> Phase:

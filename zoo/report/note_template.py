@@ -117,14 +117,15 @@ def load_template(
 ) -> Template:
     """Lay a hospital's file over the model's, and that over plain wording from the names."""
     texts = {f"note.toml of {model}": bundled}
-    texts[str(own)] = own and read_text(own, limits.SMALL_FILE_BYTES)
+    if own:
+        texts[str(own)] = read_text(own, limits.SMALL_FILE_BYTES)
     found = _plain(procedure)
     template = Template.model_validate(found)
     for where, text in texts.items():
         if text is None:
             continue
         document = parse_toml(text, where)
-        if "format_version" not in document:
+        if not isinstance(document.get("format_version"), int):
             raise ZooError(f"{where}: begin it with the line format_version = {FORMAT_VERSION}")
         check_version(document, FORMAT_VERSION, where)
         for table in ("phases", "events", "instruments"):

@@ -1,7 +1,9 @@
 // Completing the note. `review.note` holds what a person did: the `blanks` filled, the `steps`
 // checked, moved or reworded, and the `typing` in editors that are still open.
 const note = one("#note"), leastGap = Number(note.dataset.gap), last = first + length;
-const steps = all("[data-step]").map((row) => ({ row, title: one("b", row).textContent, ...JSON.parse(row.dataset.step) }));
+const steps = all("[data-step]").map((row) => (
+  { row, title: one("b", row).textContent, told: one(".told", row).textContent, ...JSON.parse(row.dataset.step) }
+));
 const mine = () => (review.note ??= { blanks: {}, steps: {}, typing: {}, unsaved: false });
 const stamp = (time) => clock(Math.floor(time));
 
@@ -13,11 +15,12 @@ function stepLength(start, end) {
 }
 
 // Each step as it now stands. The person's may come from another report of the recording, whose
-// boundaries lay elsewhere, and the model's give way to them.
+// boundaries lay elsewhere, and the model's give way to them. A check holds for the words then read.
 function standing() {
   const own = mine().steps, taken = steps.map(({ key }) => own[key]?.span).filter(Boolean);
   return steps.map((step) => {
-    if (own[step.key] || !step.span) return { ...step, drafted: step.span, ...own[step.key] };
+    const { checked, ...changes } = own[step.key] ?? {}, stands = checked === step.told || (checked !== undefined && changes.text !== undefined);
+    if (own[step.key] || !step.span) return { ...step, drafted: step.span, ...changes, checked: stands };
     const rest = taken.map(([start, end]) => ({ start, end })).reduce(without, [{ start: step.span[0], end: step.span[1] }]);
     return { ...step, drafted: step.span, span: rest.length ? [rest[0].start, rest[0].end] : null };
   });
@@ -144,7 +147,7 @@ function editStep({ row, key, span: drafted }) {
   const confirm = () => attempt(() => {
     // A neighbour may have moved this step since its editor opened.
     const now = current(), typed = fields.map(({ value }, n) => (value === opening[n] ? shown(now)[n] : value.trim()));
-    settle(readSpan(typed.slice(0, 2), now.span), { checked: true, text: typed[2] === shown(now)[2] ? now.text : typed[2] });
+    settle(readSpan(typed.slice(0, 2), now.span), { checked: now.told, text: typed[2] === shown(now)[2] ? now.text : typed[2] });
   });
   const remember = () => change(() => (mine().typing[key] = fields.map(({ value }, n) => (value === opening[n] ? null : value))));
   fields.forEach((field, n) => (field.value = typing[n] ?? opening[n]));
@@ -176,7 +179,7 @@ for (const step of steps) {
   one(".check input", step.row).onchange = ({ target }) => {
     amend(({ steps: own }) => {
       const { span } = standing().find(({ key }) => key === step.key);
-      own[step.key] = { ...own[step.key], span, checked: target.checked };
+      own[step.key] = { ...own[step.key], span, checked: target.checked ? step.told : undefined };
     });
     showNote();
   };
