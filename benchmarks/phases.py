@@ -244,7 +244,7 @@ trained without it. Its frames here are small, and 4 s apart.
   fold instead gave an accuracy of 0.956 and a Jaccard of 0.853 among all eight, and 0.937 and 0.776
   among the first six. This script does not repeat that.
 - The rules that state a step, find an event and refuse a note were revised while looking at these
-  five operations. So the second and third tables are not held out.
+  five operations and at CholecT50. So the second and third tables are not held out.
 - CholecT50's frames are sparse, and the model of pictures was trained on them. The phase model was
   not.
 - Only one operation has labels of instruments."""

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from zoo.phases import Chain, Procedure, metrics
 from zoo.phases.course import follow
+from zoo.phases.procedure import EventKind
 from zoo.phases.viterbi import evidence_of
 from zoo.testing.phases import operation
 
@@ -70,6 +71,15 @@ def test_an_excerpt_without_the_main_steps_has_none(rows):
 def test_a_truncated_recording_is_not_whole():
     course = course_of(WHOLE[:72])
     assert ([phase.name for phase in course.phases], course.whole) == (["open", "sew"], False)
+
+
+@pytest.mark.parametrize(("first", "stated"), [(0, ["sew", "dress"]), (45, [])])
+def test_events_excuse_a_doubtful_main_step_if_there_was_time_for_it(first, stated):
+    events = PROCEDURE.events | {"cover": EventKind(cue="gauze", phase="dress")}
+    procedure, recording = PROCEDURE.model_copy(update={"events": events}), WHOLE[first:]
+    said = np.array([[0.34, 0.33, 0.33], [0.01, 0.98, 0.01], [0.01, 0.01, 0.98]])[recording.phases]
+    course = follow(procedure, recording, said)
+    assert ([phase.name for phase in course.phases], course.whole) == (stated, False)
 
 
 def test_shuffled_reversed_and_blank_recordings_are_refused():

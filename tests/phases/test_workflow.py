@@ -77,6 +77,13 @@ def test_phases_and_wording_survive_saving_and_are_read_before_publishing(home, 
     assert zoo.load(tmp_path / "copy").procedure is None
 
 
+def test_a_published_model_finds_the_same_course(home, hub):
+    model = zoo.load(home / "phased")
+    pulled = zoo.load(model.push_to_hub("lab/phased", yes=True).address)
+    assert course_of(pulled, home) == course_of(model, home)
+    assert "incision, repair, closure" in (pulled.path / "README.md").read_text()
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -38,7 +38,8 @@ def follow(procedure: Procedure, recording: Observations, probabilities: Floats)
     steps = gate.trusted(find_steps(recording, probabilities, path, procedure), path, procedure)
     events = find_events(recording, steps, procedure)
     evidence = gate.weigh(recording, probabilities, path, steps, procedure)
-    if refusal := gate.refusal(evidence, steps, events, procedure):
+    span = float(recording.times[0]), recording.end
+    if refusal := gate.refusal(evidence, steps, events, procedure, span):
         return Course((), (), refusal, False, evidence)
     whole = tuple(step.name for step in steps) in dict(procedure.orders)
     return Course(tuple(steps), tuple(events), None, whole, evidence)

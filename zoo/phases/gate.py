@@ -90,8 +90,22 @@ def trusted(steps: Sequence[Phase], path: Integers, procedure: Procedure) -> lis
     return [s for s in steps if s.name not in beside or procedure.phases[s.name].required]
 
 
+def has_room(
+    phase: str, steps: Sequence[Phase], procedure: Procedure, span: tuple[float, float]
+) -> bool:
+    """Say whether the steps before and after a phase leave time for the shortest known one."""
+    earlier = procedure.names[: procedure.names.index(phase)]
+    start = max((step.end for step in steps if step.name in earlier), default=span[0])
+    end = min((step.start for step in steps if step.name not in earlier), default=span[1])
+    return end - start >= procedure.lengths.get(phase, (0.0,))[0]
+
+
 def refusal(
-    evidence: Evidence, steps: Sequence[Phase], events: Sequence[Event], procedure: Procedure
+    evidence: Evidence,
+    steps: Sequence[Phase],
+    events: Sequence[Event],
+    procedure: Procedure,
+    span: tuple[float, float],
 ) -> str | None:
     """Say why no note can be stood by. The reason names no step, lest it be read as stating one."""
     if evidence.recognised < RECOGNISED:
@@ -100,9 +114,10 @@ def refusal(
         return "The frames do not follow one another as those of one recording do."
     seen = {event.name for event in events}
     lacks_event = any(kind.required and name not in seen for name, kind in procedure.events.items())
-    # Several events, each in its place, prove the operation even if one main step is in doubt.
-    excused = len(seen) == len(procedure.events) > 1
-    if lacks_event or len(unseen(steps, procedure)) > excused:
+    missing = unseen(steps, procedure)
+    # Several events, each in its place, prove the operation though one main step is in doubt.
+    proved = len(seen) == len(procedure.events) > 1 and len(missing) == 1
+    if lacks_event or (missing and not (proved and has_room(min(missing), steps, procedure, span))):
         return (
             f"The main steps of a {procedure.name} were not all seen. "
             "This may be an excerpt, or another operation."
