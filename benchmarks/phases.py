@@ -3,7 +3,8 @@
     python benchmarks/phases.py CHOLEC80 CHOLECT50 OTHER_OPERATIONS --out benchmarks/phases
 
 Each operation of CHOLEC80 is judged by a phase model that was trained without it. The rest are
-judged by one that was trained on all. OTHER_OPERATIONS holds a folder of frames for each.
+judged by one that was trained on all. OTHER_OPERATIONS holds a folder of frames for each. With
+`--card FOLDER`, the figures also go on the card of that model's folder.
 """
 
 import argparse
@@ -22,11 +23,13 @@ from sklearn.datasets import load_sample_images
 import zoo
 from zoo.data.sample import Sample
 from zoo.evaluation.phases import by_recording, observe
+from zoo.facts.records import Finding
 from zoo.importers.datasets import load_data
 from zoo.model.phases import TrainedPhases
 from zoo.phases import Course, Observations, Procedure, metrics
 from zoo.phases.observations import runs
 from zoo.phases.recipe import load_phase_recipe
+from zoo.store import saving
 from zoo.training.phases import Lessons
 
 RECIPE, CLIPPING = "phases-linear", "clipping_and_cutting"
@@ -213,7 +216,7 @@ def measure(cholec80: Path, cholect50: Path, others: Path) -> dict[str, Rows]:
     ]
     elsewhere = [(everything, own) for own in sparse.values()]
     return {
-        "Phases": [
+        "Phases, on operations that were left out": [
             *(scores(name, [(m, r[rows]) for m, r in judged]) for name, rows in thinnings.items()),
             scores("Every 4 s, by the clock only", judged, clock=True),
             scores("CholecT50", elsewhere),
@@ -225,10 +228,27 @@ def measure(cholec80: Path, cholect50: Path, others: Path) -> dict[str, Rows]:
     }
 
 
-def markdown(tables: Mapping[str, Rows]) -> str:
-    def cell(value: Any) -> str:
-        return ", ".join(f"{part:g}" for part in value) if isinstance(value, list) else str(value)
+def cell(value: Any) -> str:
+    return ", ".join(f"{part:g}" for part in value) if isinstance(value, list) else str(value)
 
+
+def put_on_card(folder: Path, tables: Mapping[str, Rows]) -> None:
+    model, notes = zoo.load(folder), (" ".join(CAVEATS.replace("\n- ", " ").split()), "", "")
+    findings = (
+        Finding(
+            title=title,
+            note=note,
+            header=tuple(rows[0]),
+            rows=tuple(tuple(map(cell, row.values())) for row in rows),
+        )
+        for note, (title, rows) in zip(notes, tables.items(), strict=False)
+    )
+    assert model.phases is not None
+    model.phases = model.phases.described(findings=tuple(findings))
+    saving.update_phases(model)
+
+
+def markdown(tables: Mapping[str, Rows]) -> str:
     lines = ["# Phases, events and notes", "", "Written by `benchmarks/phases.py`. " + CAVEATS]
     for title, rows in tables.items():
         cells = [rows[0], ["---"] * len(rows[0]), *(map(cell, row.values()) for row in rows)]
@@ -254,9 +274,12 @@ if __name__ == "__main__":
     for argument in ("cholec80", "cholect50", "others"):
         parser.add_argument(argument, type=Path)
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--card", type=Path)
     given = parser.parse_args()
     measured = measure(given.cholec80, given.cholect50, given.others)
     given.out.mkdir(parents=True, exist_ok=True)
     document = {"format_version": 1, "zoo_version": zoo.__version__, "tables": measured}
     (given.out / "figures.json").write_text(json.dumps(document, indent=1) + "\n")
     (given.out / "results.md").write_text(markdown(measured))
+    if given.card:
+        put_on_card(given.card, measured)

@@ -11,7 +11,6 @@ from zoo import registry
 from zoo._util.progress import note
 from zoo.cli import shared
 from zoo.errors import ZooError, warn
-from zoo.hub.remote import Address
 
 commands = typer.Typer()
 
@@ -37,6 +36,8 @@ def publish(
     as_json: shared.AsJson = False,
 ) -> None:
     """Upload a model in one commit, privately by default, and print the revision to pin."""
+    from zoo.hub.remote import Address
+
     Address.parse(repository)
     from zoo.catalog import locate
     from zoo.hub import upload
@@ -76,6 +77,8 @@ def pull(
         if Path(target).is_dir():
             raise ZooError(f"{model} is already installed, in {target}.")
         model = target
+    from zoo.hub.remote import Address
+
     address = Address.parse(model)
     with saving.destination(out) if out else nullcontext() as staged:
         pulled = download.pull(address)
