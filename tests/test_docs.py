@@ -81,18 +81,18 @@ def test_every_command_and_option_that_a_page_names_exists(page):
 
 
 def test_every_source_file_that_a_page_names_exists():
-    named = {name for text in PAGES.values() for name in re.findall(r"[\w/]+/[\w-]+\.py\b", text)}
+    named = {name for text in PAGES.values() for name in re.findall(r"\w[\w/]*/[\w-]+\.py\b", text)}
     places = (ROOT, ROOT / "plugins/zoo_plugins")
     absent = {name for name in named if not any((place / name).exists() for place in places)}
     assert absent == {"exported/run.py", "decoder/zoo_my_decoder/decoder.py"}  # The reader's own.
 
 
 def test_the_reference_has_every_command_and_option():
-    shared, *sections = PAGES["docs/commands.md"].split("\n## ")
+    page = PAGES["docs/commands.md"]
+    shared = flags(page.split("Several commands share")[1].split("\n\n")[0])
     for name, options in COMMANDS.items():
-        own = " ".join(section for section in sections if f"`{name}" in section)
-        assert own, name
-        assert options - flags(shared + own) == set(), name
+        (row,) = re.findall(rf"^\| \[?`{name}\b.*", page, re.M)
+        assert flags(row) == options - shared, name
 
 
 def test_the_reference_names_the_whole_public_interface():
@@ -101,12 +101,11 @@ def test_the_reference_names_the_whole_public_interface():
     assert [name for name in names if not re.search(rf"[`.]{name}\b", PAGES["docs/api.md"])] == []
 
 
-def test_the_headers_that_the_reference_lists_are_found():
-    sheet = FORMATS.split("## A sheet to import")[1]
-    for column, headers in COLUMNS.items():
-        cell = re.search(rf"^\| `{column}` \| (.*?) \|", sheet, re.M)[1]
-        listed = re.split(", |; else ", cell.removesuffix("; offset, beside onset"))
-        assert {header.replace(" ", "_") for header in listed} <= set(headers)
+def test_the_reference_names_every_column_of_an_import():
+    sheet = FORMATS.split("## A sheet to import")[1].split("\n## ")[0]
+    headers = {header for usual in COLUMNS.values() for header in usual}
+    assert {name.lower() for name in re.findall(r"`(\w+)`", sheet)} - headers == {"duration"}
+    assert [column for column in COLUMNS if f"`{column}`" not in sheet] == []
 
 
 def test_the_reference_states_each_limit_and_a_valid_graph():

@@ -170,6 +170,15 @@ def test_own_data(follow):
         assert sum(map(len, load_data(folder).splits.values())) == count
 
 
+@pytest.mark.usefixtures("an_operation")
+def test_phases(follow):
+    shutil.rmtree("frames")
+    film(["case1", "case2", "case3"], seconds=3)
+    printed, _ = follow("docs/phases.md", quick=False)
+    assert "boundary_error" in printed["evaluate"]
+    assert zoo.load("runs/phases").procedure.names == ["exposure", "resection"]
+
+
 def test_training(follow):
     follow("docs/training.md")
     assert load_recipe("mine.toml").phase[0].epochs == 30
