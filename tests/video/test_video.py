@@ -114,9 +114,10 @@ def test_the_stated_colour_matrix_is_used(films, tmp_path):
     assert frame.image.getpixel((8, 8)) == pytest.approx((255, 0, 0), abs=5)
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.wmv"])
 def test_a_cut_video_gives_what_there_is_and_says_so(films, tmp_path, name):
-    path = films.write(tmp_path / name, STEADY)
+    path = films.write(tmp_path / name, STEADY, "wmv2" if name == "a.wmv" else "libx264")
+    assert len(list(frames_every(path, 1))) == 10
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
     found = []
     with pytest.raises(Truncated, match=name):

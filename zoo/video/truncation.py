@@ -1,9 +1,10 @@
-"""Whether a video that states no length, as MPEG's streams do not, was cut short."""
+"""Whether a video was cut short, where FFmpeg gives no stated length to compare with."""
 
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from uuid import UUID
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -13,6 +14,7 @@ from zoo.data.images import is_dicom
 
 TAIL_BYTES = 2**17
 TS_PACKET = 188
+_ASF_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
 _START = b"\0\0\1"
 _FILLERS = (b"", bytes(range(37, 251, 3)))
 
@@ -22,6 +24,8 @@ def is_cut(path: Path, container: str, codec: VideoCodecContext, group: Sequence
     if is_dicom(path):
         with open_video(path) as inside:
             return inside.cut_short
+    if container == "asf":
+        return _is_smaller_than_stated(path)
     if container not in ("mpegts", "mpeg"):
         return False
     with path.open("rb") as file:
@@ -29,6 +33,14 @@ def is_cut(path: Path, container: str, codec: VideoCodecContext, group: Sequence
         tail = file.read()
     cut = _transport_stream(tail) if container == "mpegts" else _program_stream(tail)
     return _picture_is_unfinished(codec, group) if cut is None else cut
+
+
+def _is_smaller_than_stated(path: Path) -> bool:
+    """FFmpeg drops the length of such a WMV file. A live stream's header states no size."""
+    with path.open("rb") as file:
+        properties = file.read(TAIL_BYTES).partition(_ASF_PROPERTIES)[2]
+    size, flags = (int.from_bytes(properties[a:b], "little") for a, b in ((24, 32), (72, 76)))
+    return not flags & 1 and path.stat().st_size < size
 
 
 def _transport_stream(tail: bytes) -> bool | None:
