@@ -192,8 +192,13 @@ def fitted(count, true, min_precision=0.8):
 
 def test_a_handful_of_samples_neither_flatters_nor_silences():
     assert fitted(12, 12) is None
-    assert fitted(40, 24).facts is None
+    assert fitted(40, 8, None).facts is None
     assert fitted(400, 240).facts.samples == 400
+
+
+def test_a_precision_that_is_asked_for_and_not_reached_states_nothing():
+    speaker = Speaker(fitted(40, 24, 0.95).facts)
+    assert (speaker.min_precision, speaker.threshold, speaker.measured) == (0.95, 0.95, None)
 
 
 @pytest.mark.parametrize(("true", "aim"), [(380, 0.8), (290, 0.7), (100, 0.8)])
@@ -208,6 +213,7 @@ def test_by_default_a_model_aims_at_what_it_can_reach_and_claims_no_more(true, a
     [
         ((400, 360), "90% of those were true"),
         ((400, 240), "at best 60% of 400 facts were true, so the model will say little"),
+        ((40, 8, None), "Facts were not calibrated, and any earlier ones stay as they were: none"),
         ((400, 40), "hardly any was even as likely as not"),
         ((200, 200, 0.999), "100% of 200 facts were true, which is too few"),
     ],

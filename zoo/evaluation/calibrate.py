@@ -51,6 +51,8 @@ class Abstention(Record):
     count: int
     facts: FactCalibration | None = None
     folds: int = 0
+    no_facts: str = ""
+    """Why there are none, though there is a lexicon."""
 
     def applied_to(self, config: Config) -> Config:
         """Facts that could not be calibrated anew stay as they are."""
@@ -64,8 +66,8 @@ class Abstention(Record):
         if not self.facts:
             return (
                 f"It abstains below confidence {self.min_confidence:.3f}, as on {self.below} of "
-                f"{self.count} held-out samples."
-            )
+                f"{self.count} held-out samples. {self.no_facts}"
+            ).rstrip()
         speaker, points = Speaker(self.facts), self.facts.points
         said = f"Facts are now stated from probability {speaker.threshold:g}"
         where = f"{self.count} held-out samples"
@@ -182,25 +184,40 @@ def fit(outcomes: Sequence[Outcome], aim: Aim, folds: int = 0) -> Abstention | N
     # Rounded down, so that the sample which set it does not waver with its batch.
     threshold = math.floor(threshold_for(confidences, aim.share) * 1e6) / 1e6
     below = sum(confidence < threshold for confidence in confidences)
-    facts = _fit_facts(outcomes, aim)
-    return Abstention(
-        min_confidence=threshold, below=below, count=len(outcomes), facts=facts, folds=folds
-    )
+    found = Abstention(min_confidence=threshold, below=below, count=len(outcomes), folds=folds)
+    if not aim.lexicon:
+        return found
+    try:
+        return found.model_copy(update={"facts": _fit_facts(outcomes, aim.lexicon, aim)})
+    except _TooFew as cause:
+        why = f"Facts were not calibrated, and any earlier ones stay as they were: {cause}"
+        return found.model_copy(update={"no_facts": why})
 
 
-def _fit_facts(outcomes: Sequence[Outcome], aim: Aim) -> FactCalibration | None:
+class _TooFew(Exception):
+    """The outcomes cannot calibrate facts."""
+
+
+def _fit_facts(outcomes: Sequence[Outcome], lexicon: Lexicon, aim: Aim) -> FactCalibration:
     telling = sum(any(trial.truth for trial in outcome.trials) for outcome in outcomes)
-    if not aim.lexicon or telling < LEAST_SAMPLES:
-        return None
+    if telling < LEAST_SAMPLES:
+        raise _TooFew(f"{telling} captions hold a fact, and it takes {LEAST_SAMPLES}.")
     trials = [trial for outcome in outcomes for trial in outcome.trials]
     groups = len({outcome.group for outcome in outcomes})
     source, wanted = outcomes[0].source, aim.min_precision or MIN_PRECISION
-    facts = fit_facts(trials, aim.lexicon, source, wanted, len(outcomes), groups)
-    if aim.min_precision is None and (reached := within_reach(facts)) < wanted:
-        facts = fit_facts(trials, aim.lexicon, source, reached, len(outcomes), groups)
+    facts = fit_facts(trials, lexicon, source, wanted, len(outcomes), groups)
+    if aim.min_precision is not None:  # Or to ask for more would get whole guesses stated.
+        return facts
+    if (reached := within_reach(facts)) < wanted:
+        facts = fit_facts(trials, lexicon, source, reached, len(outcomes), groups)
     speaker = Speaker(facts)
     speaks_ever = any(speaker.facts(calibrated(trial.beliefs, facts.curves)) for trial in trials)
-    return facts if speaks_ever or len(outcomes) >= LEAST_TO_SILENCE else None
+    if not speaks_ever and len(outcomes) < LEAST_TO_SILENCE:
+        raise _TooFew(
+            f"none was probable enough to state, and it takes {LEAST_TO_SILENCE} samples to be "
+            "sure of that. Add videos, or train further."
+        )
+    return facts
 
 
 def trained_groups(config: Config, samples: Sequence[Sample], data: Data) -> Collection[str]:
