@@ -11,6 +11,8 @@ import zoo
 from support import SCENE, tiny_recipe
 from zoo import ZooError, ZooWarning
 from zoo.data.manifest import read_manifest, read_sentences, write_manifest
+from zoo.data.sample import Sample
+from zoo.data.splits import draw_by_operation
 from zoo.importers.datasets import load_data
 
 CLEAN = """id,caption,image,group,time,split
@@ -145,3 +147,10 @@ def test_chapters_and_copies_are_drawn_into_one_split(read):
     groups = [f"op{case}{end}" for case in range(10) for end in ("_001", "_002", "_001 - Copy")]
     splits = read("id,caption,image,group\n" + "".join(f"{g},x,f/a.png,{g}\n" for g in groups))
     assert (len(splits["test"]), len({s.group[:3] for s in splits["test"]})) == (6, 2)
+
+
+def test_a_patients_clips_are_drawn_into_one_split():
+    clips = [f"pat{patient}/clip{clip}" for patient in range(1, 6) for clip in range(2)]
+    splits = draw_by_operation([Sample(clip, group=clip) for clip in clips])
+    first, second = splits["test"]
+    assert first.group.replace("clip0", "clip1") == second.group

@@ -1,5 +1,6 @@
 """Splits by video or patient. They depend on the names alone, never on a run's seed."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +15,7 @@ from zoo.files import digest
 Pair = tuple[list[Sample], list[Sample]]
 
 ORDER = ("train", "val", "test")
+_PATIENT = re.compile(r"(?:p|pt|pat|patient|subject|case)[ _-]?\d[^/]*(?=/)", re.IGNORECASE)
 UNGROUPED = (
     "no video or patient is named, so splits are by sample. If samples are frames of the same "
     "videos, that inflates scores: add a group column."
@@ -140,9 +142,10 @@ def draw_splits(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
 
 
 def draw_by_operation(samples: Sequence[Sample]) -> dict[str, list[Sample]]:
-    """Draw splits, and keep together the groups named as one recording's chapters or copies."""
-    families = kin({sample.group for sample in samples if sample.group})
-    heads = {name: min(family) for family in families for name in family}
+    """Draw splits, and keep together a recording's chapters or copies, and a patient's folders."""
+    groups = {sample.group for sample in samples if sample.group}
+    heads = {name: min(family) for family in kin(groups) for name in family}
+    heads |= {name: found[0] for name in groups if (found := _PATIENT.match(name))}
     drawn = draw_splits([replace(s, group=heads.get(s.group or "", s.group)) for s in samples])
     own = {sample.id: sample for sample in samples}
     return {name: [own[sample.id] for sample in split] for name, split in drawn.items()}
