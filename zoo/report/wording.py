@@ -21,7 +21,10 @@ STATUSES = {
 }
 REASONS = {
     "uncertain": "Uncertain: the model is not sure enough to say what happens.",
-    "unfamiliar": "Unfamiliar: unlike the model's training pictures, so not described or shown.",
+    "unfamiliar": (
+        "Unfamiliar: unlike the model's training pictures, so not described or shown. "
+        "It may be fluorescence, or a view outside the body."
+    ),
     "blank": "Blank: the picture shows nothing to describe.",
     "unreadable": "Unreadable: these frames could not be read.",
     "gap": "No frames: the source has none for this time.",
