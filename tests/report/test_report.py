@@ -13,6 +13,7 @@ from PIL import ImageOps
 import zoo
 from films import Films
 from report.scripted import AWKWARD, GUESS, frames, holds_a_picture, scripted
+from support import SCENE
 from zoo.data.images import open_image
 from zoo.report.formats import FORMATS
 from zoo.report.report import FLATTERED, UNGUARDED
@@ -319,3 +320,15 @@ def test_text_stays_text_in_markdown(awkward):
     tokens = MarkdownIt().enable("table").parse((awkward / "report.md").read_text())
     runs = [[(c.type, c.content) for c in token.children] for token in tokens if token.children]
     assert [("text", " ".join(AWKWARD.split()))] in runs
+
+
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_smoothing_puts_no_instrument_into_a_graph_that_lacks_it(calibrated):
+    model = zoo.load("sgt-nephrectomy")
+    if not calibrated:
+        model.config = model.config.model_copy(update={"facts": None, "min_confidence": 0.0})
+    kidney, forceps = SCENE["objects"][0], SCENE["objects"][1] | {"label": "bipolar_forceps"}
+    held, bare = (SCENE | {"objects": objects} for objects in ([kidney, forceps], [kidney]))
+    report = model.report([held] * 4 + [bare] + [held] * 4, fps=1)
+    assert ["bipolar" in text for text in by_second(report)] == [True] * 4 + [False] + [True] * 4
+    assert report.segments[1].status == "uncertain"

@@ -22,7 +22,7 @@ from zoo.model.loaded import BATCH_SIZE, LoadedModel
 from zoo.model.preflight import preflight
 from zoo.report.report import check_range
 from zoo.report.segments import merge
-from zoo.report.smoothing import WINDOW, Frame, adjacent, smooth, usable_window
+from zoo.report.smoothing import WINDOW, Frame, adjacent, borne_out, smooth, usable_window
 
 
 def evaluate_report(
@@ -55,7 +55,8 @@ def evaluate_report(
     said: dict[str, str] = {}
     for video in videos:
         frames = [Frame(_time(sample), next(captions)) for sample in video]
-        segments = merge(smooth(frames, window, step, speaker), step, speaker=speaker)
+        claims = borne_out(smooth(frames, window, step, speaker), model)
+        segments = merge(claims, step, speaker=speaker)
         texts = (segment.text for segment, _ in segments for _ in range(segment.frames))
         said |= {sample.id: text for sample, text in zip(video, texts, strict=True)}
 

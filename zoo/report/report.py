@@ -30,7 +30,7 @@ from zoo.report.contents import Contents, Settings
 from zoo.report.following import Follower, clip_cutter
 from zoo.report.pictures import Album, as_jpeg, thumbnail
 from zoo.report.segments import merge
-from zoo.report.smoothing import WINDOW, Frame, smooth, usable_window
+from zoo.report.smoothing import WINDOW, Frame, borne_out, smooth, usable_window
 from zoo.report.wording import clock
 from zoo.video.feeds import feed_fingerprint, open_feed
 from zoo.video.fingerprints import fingerprint
@@ -168,7 +168,7 @@ def make_report(
 
         # 3. Segments.
         claims = smooth(follower.watch(unreadable.among(captioned)), window, footage.step, speaker)
-        segments, album = [], Album()
+        claims, segments, album = borne_out(claims, model), [], Album()
         for segment, picture in merge(claims, footage.step, footage.duration, speaker):
             segments.append(segment)
             album.append(picture or b"")

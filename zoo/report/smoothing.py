@@ -10,7 +10,9 @@ from typing import Literal
 
 from zoo.data.scene import Fact
 from zoo.facts.beliefs import Beliefs, Speaker
+from zoo.facts.grounding import Grounding
 from zoo.model.captions import Caption, Status
+from zoo.model.loaded import LoadedModel
 from zoo.text import words
 
 JUDGED = ("described", "uncertain")
@@ -55,6 +57,24 @@ def smooth(
         return ((frame, _sentence(frame, near)) for frame, near in windows)
     voted = ((frame, _facts(near, speaker.threshold)) for frame, near in windows)
     return _steadied(voted, window / 2, step)
+
+
+def borne_out(
+    claims: Iterable[tuple[Frame, Claim]], model: LoadedModel
+) -> Iterator[tuple[Frame, Claim]]:
+    """Take back each instrument that the neighbours voted into a scene graph which lacks it."""
+    if model.feature.track == "image":
+        yield from claims
+        return
+    grounding = Grounding(model.feature.instrument_labels(), model.lexicon)
+    for frame, claim in claims:
+        if frame.caption and claim:
+            absent = grounding.absent(label for label, _ in frame.caption.objects)
+            if not isinstance(claim, str):
+                claim = frozenset(f for f in claim if not absent & {f.instrument, f.target})
+            elif not grounding.allows(claim, absent):
+                claim = frame.caption.text
+        yield frame, claim
 
 
 def usable_window(window: float, step: float) -> float:
