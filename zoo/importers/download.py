@@ -1,11 +1,10 @@
 """Storing a public data set, from its pinned addresses or from a local copy."""
 
-import http.client
 import shutil
-import urllib.request
 from pathlib import Path
 
 from zoo import limits, outputs, registry
+from zoo._util.fetching import fetch
 from zoo._util.progress import note
 from zoo.data.sample import Dataset
 from zoo.errors import ZooError
@@ -13,20 +12,7 @@ from zoo.files import sha256
 from zoo.importers.datasets import datasets
 
 TIMEOUT = 60
-
-
-def _fetch(address: str, target: Path) -> None:
-    # pooch 1.9 would replace this function alone, since a copy given by --from needs the same check
-    # and move. It would add five packages (3.8 MB), and sets no limit on a download's size.
-    try:
-        with urllib.request.urlopen(address, timeout=TIMEOUT) as response:
-            content = response.read(limits.TEXT_FILE_BYTES)
-    except (OSError, http.client.HTTPException) as error:
-        raise ZooError(
-            f"Could not download {address}: {error}. Try again, or fetch the files by other "
-            "means and give their folder as --from."
-        ) from None
-    target.write_bytes(content)
+BY_HAND = "fetch the files by other means and give their folder as --from"
 
 
 def _find(name: str, copy: Path) -> Path:
@@ -64,7 +50,7 @@ def get(name: str, copy: Path | None = None) -> Path:
             if isinstance(source, Path):
                 shutil.copyfile(source, target)
             else:
-                _fetch(source, target)
+                target.write_bytes(fetch(source, limits.TEXT_FILE_BYTES, TIMEOUT, BY_HAND))
             if (found := sha256(target)) != wanted:
                 raise ZooError(
                     f"{source}: its SHA-256 is {found}, not {wanted}. It is changed or cut short, "

@@ -1,7 +1,6 @@
 """One table of many cases: the length of each phase and the time of each event."""
 
 import csv
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import floor
@@ -11,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from zoo._util.escaping import spreadsheet
 from zoo.phases import Procedure
 from zoo.report.case_key import Key
 from zoo.report.draft import LEAST_GAP
@@ -173,12 +173,8 @@ def _seen(event: Cell | None) -> str:
 
 def _write_sheet(file: Path, records: Sequence[Mapping[str, object]]) -> None:
     """With a byte order mark, without which Excel misreads all but ASCII."""
-
-    def text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
-
     file.parent.mkdir(exist_ok=True)
     with file.open("w", encoding="utf-8-sig", errors="replace", newline="") as sheet:
         writer = csv.writer(sheet)
-        writer.writerow(map(text, [*records[0], "format_version"]))
-        writer.writerows(map(text, [*record.values(), FORMAT_VERSION]) for record in records)
+        writer.writerow(map(spreadsheet, [*records[0], "format_version"]))
+        writer.writerows(map(spreadsheet, [*record.values(), FORMAT_VERSION]) for record in records)

@@ -1,9 +1,7 @@
 """The inputs that the local page offers to someone who has none."""
 
-import http.client
 import io
 import json
-import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -13,6 +11,7 @@ from pydantic import HttpUrl
 
 from zoo import limits, registry
 from zoo._util.documents import Record, read_versioned, validated
+from zoo._util.fetching import fetch
 from zoo.data.inputs import as_sample
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, some, warn
@@ -33,14 +32,8 @@ class Remote(Record):
     credit: str
 
     def fetch(self) -> tuple[str, bytes]:
-        try:
-            with urllib.request.urlopen(str(self.address), timeout=TIMEOUT) as response:
-                content = response.read(limits.SMALL_FILE_BYTES)
-        except (OSError, http.client.HTTPException) as error:
-            raise ZooError(
-                f"Could not download {self.address}: {getattr(error, 'reason', error)}. "
-                "Try again, or save it with a browser and drop it here."
-            ) from None
+        remedy = "save it with a browser and drop it here"
+        content = fetch(str(self.address), limits.SMALL_FILE_BYTES, TIMEOUT, remedy)
         return PurePosixPath(self.address.path or "").name, content
 
 
