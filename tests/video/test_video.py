@@ -121,7 +121,7 @@ def test_a_cut_video_gives_what_there_is_and_says_so(films, tmp_path, name):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
     found = []
     with pytest.raises(Truncated, match=name):
-        found.extend(films.number(frame.image) for frame in frames_every(path, 1))
+        found.extend(films.number(frame.image) for frame in frames_every(path, 1) if frame.image)
     assert 1 < len(found) < 10
     assert found == list(range(0, 25 * len(found), 25))
 
