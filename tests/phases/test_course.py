@@ -77,7 +77,7 @@ def test_a_truncated_recording_is_not_whole():
 def test_events_excuse_a_doubtful_main_step_if_there_was_time_for_it(first, stated):
     events = PROCEDURE.events | {"cover": EventKind(cue="gauze", phase="dress")}
     procedure, recording = PROCEDURE.model_copy(update={"events": events}), WHOLE[first:]
-    said = np.array([[0.34, 0.33, 0.33], [0.01, 0.98, 0.01], [0.01, 0.01, 0.98]])[recording.phases]
+    said = np.array([[0.39, 0.24, 0.37], [0.01, 0.98, 0.01], [0.01, 0.01, 0.98]])[recording.phases]
     course = follow(procedure, recording, said)
     assert ([phase.name for phase in course.phases], course.whole) == (stated, False)
 

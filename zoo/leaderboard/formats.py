@@ -6,7 +6,6 @@ Users' text stays text in each.
 import csv
 import io
 import math
-import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -80,10 +79,6 @@ def latex(results: Results) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _not_a_formula(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell
-
-
 def records(results: Results) -> list[dict[str, Any]]:
     """Return one for each row of each table, with every score at full precision."""
     found = []
@@ -107,7 +102,7 @@ def records(results: Results) -> list[dict[str, Any]]:
 
 
 def spreadsheet(results: Results) -> str:
-    lines = [{key: _not_a_formula(cell) for key, cell in r.items()} for r in records(results)]
+    lines = [{key: escaping.spreadsheet(cell) for key, cell in r.items()} for r in records(results)]
     content = io.StringIO()
     header = list(dict.fromkeys(key for record in lines for key in record))
     writer = csv.DictWriter(content, header, lineterminator="\n")

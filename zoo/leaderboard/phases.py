@@ -77,20 +77,23 @@ def _table(data: Data, rows: Sequence[Row], floor: Row, folds: int | None) -> Ta
         for row in sorted(rows, key=lambda row: -row.mean(KEY))
     ] + [floor]
     by_group = {row.name: np.array(list(row.by_group.values())) for row in ranked}
-    verdicts = Verdicts(ranked, KEY, by_group, np.ones(len(floor.by_group), int), [])
+    count, groups = sum(map(len, data.splits.values())), len(floor.by_group)
+    verdicts = Verdicts(
+        ranked, KEY, by_group, [count // groups] * groups, []
+    )  # They count equally.
     return Table(
         data=data.name,
         track="phases",
         split=f"{folds} folds by group" if folds else "each recording left out",
         synthetic=data.synthetic,
-        count=sum(map(len, data.splits.values())),
+        count=count,
         about=data.about,
         notes=data.caveats,
         columns={key: label for key, label in metrics.COLUMNS.items() if key in floor.scores},
         rank_by=KEY,
         rows=tuple(ranked),
         comparisons=tuple(verdicts.comparisons()),
-        groups=len(floor.by_group),
+        groups=groups,
         public=data.public,
     )
 
@@ -127,7 +130,7 @@ def _measured(
         else:
             twice = row.name in (other.name for other in rows)
             rows.append(row.model_copy(update={"name": f"{row.name} [{name}]"}) if twice else row)
-    return floor and _table(data, rows, floor, request.folds)
+    return _table(data, rows, floor, request.folds) if floor else None
 
 
 def phase_tables(request: Request, left: Omissions) -> tuple[list[Table], Request | None]:

@@ -16,7 +16,8 @@ from zoo.interfaces.answers import Answer, Candidate, Objects
 Status = Literal["described", "uncertain", "unfamiliar", "blank"]
 SILENCES = {
     "uncertain": "(uncertain: nothing is likely enough to state)",
-    "unfamiliar": "(unfamiliar: unlike the pictures that the model learned from)",
+    "unfamiliar": "(unfamiliar: unlike the model's training pictures, as fluorescence or a view "
+    "outside the body can be)",
     "blank": "(blank: the picture shows nothing)",
 }
 NOTICE = "Machine-written. Not for clinical use. Confidence is not a chance of being correct."

@@ -61,7 +61,7 @@ class Chain:
         for tick in range(len(evidence) - 1, 0, -1):
             state = path[tick]
             path[tick - 1] = self.parents[state] if entered[tick, state] else state
-        return self.phases[path]
+        return np.asarray(self.phases[path])
 
 
 def evidence_of(probabilities: Floats) -> Floats:

@@ -70,6 +70,8 @@ def _input(config: Config) -> str:
 
 def _snippet(config: Config, source: str | None, has_example: bool) -> str:
     given = "source = model.example" if has_example else _input(config)
+    if has_example and config.about.track == "image" and config.about.example:
+        given = 'source = "frame.png"  # a frame of yours'
     imports = "import zoo" + "\nfrom PIL import Image" * given.startswith("source = Image")
     load = f"zoo.load({json.dumps(source)})" if source else 'zoo.load(".")  # this folder'
     shown = "caption = model.caption(source)\nprint(caption.text or caption.status)"

@@ -94,7 +94,10 @@ def update_config(path: Path, config: Config | Callable[[Config], Config]) -> Co
 
 def _saved_earlier(path: Path) -> list[str]:
     """Name the files of a model that has no record. Its licence and example may be the user's."""
-    if (path / "run.json").exists():
+    place = path.resolve()
+    if (path / "run.json").exists() or (
+        place.parent.name == "phases" and (place.parents[1] / "run.json").exists()
+    ):
         raise ZooError(f"{path} holds a training run, which would be lost. Choose another folder.")
     try:
         config = folder.read_config(path)

@@ -1,5 +1,6 @@
 """Training a phase model on top of a model of pictures, which stays as it is."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +10,7 @@ import torch
 
 from zoo import registry
 from zoo._util.progress import note
-from zoo.catalog import ModelSource, load_model, locate
+from zoo.catalog import load_model, locate
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, some, warn
 from zoo.evaluation.phases import by_recording, observe
@@ -23,11 +24,12 @@ from zoo.phases.procedure import PhaseKind
 from zoo.phases.recipe import PhaseRecipe, load_procedure
 from zoo.store import folder, saving
 
+Base = LoadedModel | str | os.PathLike[str]
 Timeline = list[tuple[str, float]]
 """One operation's phases, each with its length."""
 
 
-def base_of(recipe: PhaseRecipe, init: ModelSource | None, device: str) -> LoadedModel:
+def base_of(recipe: PhaseRecipe, init: Base | None, device: str) -> LoadedModel:
     if not (source := init or recipe.base):
         raise ZooError(f"{recipe.name} stands on a model of pictures. Give one as --init.")
     return source if isinstance(source, LoadedModel) else load_model(source, device=device)
@@ -107,7 +109,7 @@ def train(
     *,
     data: str | Path | Data,
     out: Path,
-    init: ModelSource | None,
+    init: Base | None,
     device: str,
     keep_names: bool,
 ) -> None:
@@ -142,7 +144,7 @@ def train(
         saving.fill(staged, model)
 
 
-def inherit(init: ModelSource, tuned: LoadedModel) -> None:
+def inherit(init: Base, tuned: LoadedModel) -> None:
     """Give a fine-tuned model its parent's phases, if it still sees frames as its parent does."""
     if not (isinstance(init, LoadedModel) or folder.read_phase_config(locate(init))):
         return
