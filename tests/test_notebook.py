@@ -18,6 +18,7 @@ def test_it_goes_from_the_install_to_a_model_a_table_and_a_report(tmp_path, monk
     assert install.source.startswith("%pip install")
     assert not any(cell.outputs for cell in (install, *cells))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0}, raising=False)  # No slow workers.
     monkeypatch.setattr(demo, "FRAMES", 8)
     names = {}
     for cell in cells:

@@ -14,7 +14,7 @@ import zoo
 from films import Films
 from report.scripted import COURSE, holds_a_picture, scripted, tracked
 from zoo.phases import Course, Phase
-from zoo.report.cases import report_cases
+from zoo.report.cases.run import report_cases
 from zoo.video.listing import recordings
 from zoo.video.reader import Recording
 

@@ -10,9 +10,8 @@ from zoo.cli import (
     benchmarking,
     captioning,
     cases,
-    downloading,
+    data,
     exporting,
-    importing,
     lexicons,
     listing,
     plugins,
@@ -43,10 +42,9 @@ app.command()(serving.serve)
 for _module in (benchmarking, reporting, cases, sharing):
     app.add_typer(_module.commands)
 
-_data = typer.Typer(help="Get, import and check data sets.", no_args_is_help=True)
-_data.add_typer(downloading.commands)
-_data.add_typer(importing.commands)
-app.add_typer(_data, name="data")
+app.add_typer(
+    data.commands, name="data", help="Get, import and check data sets.", no_args_is_help=True
+)
 app.add_typer(
     lexicons.commands, name="lexicon", help="Draft and check lexicons.", no_args_is_help=True
 )

@@ -12,8 +12,8 @@ from zoo.cli import reporting, shared
 from zoo.errors import ZooError, listed
 
 if TYPE_CHECKING:
-    from zoo.report.found_clips import Clips
-    from zoo.report.search import Match
+    from zoo.report.cases.excerpts import Clips
+    from zoo.report.cases.search import Match
 
 commands = typer.Typer()
 
@@ -46,8 +46,8 @@ def cases(
     ] = None,
 ) -> None:
     """Report many videos, and write one table of their phases and events."""
-    from zoo.report.case_table import KEY_SHEET, PAGE, SHEET
-    from zoo.report.cases import report_cases
+    from zoo.report.cases.run import report_cases
+    from zoo.report.cases.table import KEY_SHEET, PAGE, SHEET
 
     outcome = report_cases(
         zoo.load(model, device=device, precision=precision),
@@ -89,8 +89,8 @@ def find(
     as_json: shared.AsJson = False,
 ) -> None:
     """List the moments of stored reports that match some words."""
-    from zoo.report import search
-    from zoo.report.found_clips import Clips, cut_matches
+    from zoo.report.cases import search
+    from zoo.report.cases.excerpts import Clips, cut_matches
 
     if videos and not clips:
         raise ZooError("--videos is for cutting clips. Add --clips with a folder for them.")

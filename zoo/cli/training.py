@@ -45,9 +45,7 @@ def train(
 def calibrate(
     folder: Annotated[Path, typer.Argument(help="The model's folder. Its config is changed.")],
     data: shared.DataPath,
-    split: Annotated[
-        str | None, typer.Option(help="A split that it was not trained on.", show_default="val")
-    ] = None,
+    split: Annotated[str, typer.Option(help="A split that it was not trained on.")] = "val",
     folds: Annotated[
         int | None,
         typer.Option(help="Use its training groups: train this many models, each without some."),
@@ -73,16 +71,14 @@ def calibrate(
         raise ZooError(f"{folder}: no such folder. The threshold is stored in a model's folder.")
     if folds is None and (recipe or overrides or init):
         raise ZooError("--recipe, --set and --init say how to train the folds. Add --folds 3.")
-    if folds is not None and split:
+    if folds is not None and split != "val":
         raise ZooError("--folds takes the train and val splits together. Leave out --split.")
     from zoo.evaluation.calibrate import calibrate as on_split
     from zoo.training.cross_fitting import calibrate_by_folds
 
     model = zoo.load(folder, device=device, precision=precision)
     if folds is None:
-        found = on_split(
-            model, data, split or "val", share, lexicon=lexicon, min_precision=min_precision
-        )
+        found = on_split(model, data, split, share, lexicon=lexicon, min_precision=min_precision)
     else:
         found = calibrate_by_folds(
             model,

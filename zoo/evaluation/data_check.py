@@ -1,7 +1,8 @@
 """`zoo data check`: every problem of a data set at once, and what its scores will be worth."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,10 +16,9 @@ from zoo.data.problems import Problem, without_boxes
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import ORDER, group_of, leaks, near_leaks
 from zoo.errors import ZooError, some
-from zoo.evaluation.commonest import caption_counts
 from zoo.evaluation.scoring import choose_metrics, score
 from zoo.importers.datasets import find_manifest, load_data
-from zoo.text import TextRules, Vocabulary
+from zoo.text import TextRules, Vocabulary, words
 from zoo.text.metric import Metric
 
 
@@ -170,3 +170,7 @@ def _floor(data: Data, metrics: str | None) -> Floor | None:
         chosen = [metric for metric in chosen if type(metric).check is Metric.check]
     scores = score(dict.fromkeys(references, sentence), references, metrics=chosen)
     return Floor(split, sentence, scores.scores, scores.unavailable)
+
+
+def caption_counts(samples: Iterable[Sample]) -> Counter[str]:
+    return Counter(" ".join(words(text)) for sample in samples for text in sample.references)

@@ -15,7 +15,7 @@ from zoo._util.progress import track as progress
 from zoo.data.batches import Reader, assemble, chunks
 from zoo.data.sample import Data, Sample, Track
 from zoo.errors import ZooError
-from zoo.evaluation.commonest import caption_counts
+from zoo.evaluation.data_check import caption_counts
 from zoo.interfaces import Feature
 from zoo.model.devices import pick_device
 from zoo.text import words

@@ -11,7 +11,7 @@ from zoo._util.arguments import typed
 from zoo._util.escaping import view
 from zoo.data.sample import Data
 from zoo.errors import ZooError, some, suggest, warn
-from zoo.evaluation import ptb
+from zoo.evaluation import java
 from zoo.facts.lexicon import load_lexicon
 from zoo.files import digest
 from zoo.text import words
@@ -110,7 +110,9 @@ def tokenised(groups: Sequence[Sequence[str]], tokeniser: str = "zoo") -> list[l
     if tokeniser not in TOKENISERS:
         raise ZooError(f"There is no tokeniser {tokeniser!r}. {suggest(tokeniser, TOKENISERS)}")
     flat = [sentence for group in groups for sentence in group]
-    done = iter(ptb.tokenise(flat) if tokeniser == "ptb" else (" ".join(words(s)) for s in flat))
+    done = iter(
+        java.ptb_tokenise(flat) if tokeniser == "ptb" else (" ".join(words(s)) for s in flat)
+    )
     return [[next(done) for _ in group] for group in groups]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from zoo import outputs
 from zoo._util import escaping
 from zoo._util.progress import note
-from zoo._util.words import joined, words
+from zoo._util.words import joined, spelled, words
 from zoo.data.inputs import Input
 from zoo.errors import ZooError, some, warn
 from zoo.export import tracing
@@ -24,7 +24,6 @@ from zoo.model.loaded import LoadedModel
 from zoo.model.network import Network
 from zoo.store import folder as model_folder
 from zoo.store.privacy import without_private_names
-from zoo.text.casing import spelled
 from zoo.version import __version__
 
 TEMPLATES = Path(__file__).parent / "templates"

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
-from zoo.data import duplicates as marks
+from zoo.data import duplicates
 from zoo.data.batches import ahead
 from zoo.data.sample import Data, Sample
 from zoo.data.splits import group_of
@@ -50,8 +50,8 @@ def record(data: Data, samples: Sequence[Sample], role: Role) -> Seen:
         samples=len(samples),
         data=data.name if data.public else "",
         groups=tuple(groups) if data.public else (),
-        pictures=_packed(ahead(marks.picture_mark, chosen)),
-        exact=_packed(map(marks.exact_mark, chosen)),
+        pictures=_packed(ahead(duplicates.picture_mark, chosen)),
+        exact=_packed(map(duplicates.exact_mark, chosen)),
     )
 
 
@@ -59,15 +59,15 @@ def _hits(
     seen: Seen, samples: Sequence[Sample], pictures: Sequence[bytes | None]
 ) -> list[bytes | int | None]:
     """Return the stored mark that each sample matches. Where both have pictures, those decide."""
-    exact, size = base64.b64decode(seen.exact), marks.EXACT_BYTES
+    exact, size = base64.b64decode(seen.exact), duplicates.EXACT_BYTES
     known = {exact[start : start + size] for start in range(0, len(exact), size)}
-    twins = iter(marks.twins(list(filter(None, pictures)), base64.b64decode(seen.pictures)))
+    twins = iter(duplicates.twins(list(filter(None, pictures)), base64.b64decode(seen.pictures)))
     hits: list[bytes | int | None] = []
     for sample, picture in zip(samples, pictures, strict=True):
         if picture and seen.pictures:
             hits.append(next(twins))
         else:
-            hits.append(mark if (mark := marks.exact_mark(sample)) in known else None)
+            hits.append(mark if (mark := duplicates.exact_mark(sample)) in known else None)
     return hits
 
 
@@ -81,7 +81,7 @@ def seen_groups(
     """
     records = sorted(config.about.seen, key=lambda seen: get_args(Role).index(seen.role))
     wanted = any(seen.pictures for seen in records)
-    pictures = list(ahead(marks.picture_mark, samples)) if wanted else [None] * len(samples)
+    pictures = list(ahead(duplicates.picture_mark, samples)) if wanted else [None] * len(samples)
     sizes = {group: len(rows) for group, rows in _by_group(samples).items()}
     public = data.name if data and data.public else None
     found: dict[str, Role] = {}

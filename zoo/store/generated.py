@@ -13,8 +13,7 @@ from zoo.facts.beliefs import pooled
 from zoo.files import digest, write_bytes
 from zoo.model import familiarity
 from zoo.model.config import About, Config
-from zoo.model.ensemble import Member
-from zoo.model.joint_reading import JointFeature
+from zoo.model.ensemble import JointFeature, Member
 from zoo.model.loaded import LoadedModel
 from zoo.model.network import build
 from zoo.recipe import FIELDS, Component

@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from zoo import limits
 from zoo._util.documents import optional
-from zoo._util.words import joined, lowered, words
-from zoo.text.casing import learn_spellings, spelled
+from zoo._util.words import joined, learn_spellings, lowered, spelled, words
 
 PAD, START, END, UNKNOWN = range(4)
 END_WORD = "<end>"

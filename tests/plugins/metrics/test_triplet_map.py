@@ -101,7 +101,7 @@ def test_a_model_gets_the_scores_by_default_once_its_facts_are_calibrated(
     tiny_run, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("ZOO_JAVA", str(tmp_path / "absent"))  # METEOR starts slowly.
-    model, data = zoo.load(shutil.copytree(tiny_run, tmp_path / "run")), small_demo(every=2)
+    model, data = zoo.load(shutil.copytree(tiny_run, tmp_path / "run")), small_demo(every=1)
     assert "triplet_map" not in zoo.evaluate(model, data=data).to_json()["scores"]
     named = zoo.evaluate(model, data=data, metrics="bleu,triplet_map")
     assert "zoo calibrate" in named.unavailable["verb_map"]

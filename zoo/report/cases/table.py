@@ -12,11 +12,11 @@ import numpy as np
 
 from zoo._util.escaping import spreadsheet
 from zoo.phases import Procedure
-from zoo.report.case_key import Key
+from zoo.report.cases.key import Key
+from zoo.report.cases.summary import Span, Summary
 from zoo.report.draft import LEAST_GAP
 from zoo.report.note import LONG_FACTOR, LONG_SHARE
 from zoo.report.rendering import render
-from zoo.report.summary import Span, Summary
 from zoo.report.totals import spoken
 from zoo.report.wording import NO_PHASES, NOTICE
 

@@ -1,4 +1,4 @@
-"""`zoo data import` and `zoo data check`."""
+"""`zoo data get`, `zoo data import` and `zoo data check`."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -14,6 +14,19 @@ if TYPE_CHECKING:
     from zoo.evaluation.data_check import Report
 
 commands = typer.Typer()
+
+
+@commands.command()
+def get(
+    name: Annotated[str, typer.Argument(help="A name from `zoo list datasets`.")],
+    copy: Annotated[
+        Path | None, typer.Option("--from", help="Take the files from this folder instead.")
+    ] = None,
+) -> None:
+    """Download a data set, check it and store it. Its name then serves as --data."""
+    from zoo.importers import download
+
+    print(download.get(name, copy))
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:

@@ -15,11 +15,11 @@ from zoo._util.progress import note
 from zoo.errors import ZooError, warn
 from zoo.files import digest, sha256
 from zoo.model.loaded import LoadedModel
-from zoo.report import case_table
-from zoo.report.case_key import Entry, Key, read_key, write_key
+from zoo.report.cases import table
+from zoo.report.cases.key import Entry, Key, read_key, write_key
+from zoo.report.cases.summary import DOCUMENT, PRIVATE, Summary, case_name, read_summary
 from zoo.report.report import make_report
 from zoo.report.resume import identity_of
-from zoo.report.summary import DOCUMENT, PRIVATE, Summary, case_name, read_summary
 from zoo.video.fingerprints import fingerprint
 from zoo.video.frames import Chapters
 from zoo.video.listing import recordings, videos_under
@@ -49,7 +49,7 @@ def report_cases(
     """
     found, outcome = recordings(_videos(sources), chapters), Outcome()
     method = _method(model, options)
-    with outputs.folder(out, "cases", names=case_table.FILES, within=PRIVATE) as staged:
+    with outputs.folder(out, "cases", names=table.FILES, within=PRIVATE) as staged:
         key = read_key(out)
         _forget_failures(key, out, found)
         for number, files in enumerate(found, 1):
@@ -74,7 +74,7 @@ def report_cases(
                 if report and report.truncated:
                     outcome.problems.append(f"{name}: {files[-1]} is cut short. Copy it again.")
             write_key(key, out)
-        case_table.write(_all_cases(key, out), key, model.procedure, staged)
+        table.write(_all_cases(key, out), key, model.procedure, staged)
     return outcome
 
 
