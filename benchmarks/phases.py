@@ -263,6 +263,9 @@ trained without it. Its frames here are small, and 4 s apart.
   the eight were added after the first six had been scored. In the prototype, choosing within each
   fold instead gave an accuracy of 0.956 and a Jaccard of 0.853 among all eight, and 0.937 and 0.776
   among the first six. This script does not repeat that.
+- Two settings of the decoder were added after sampling every 8 s had fallen short (Jaccard 0.76
+  and 0.77): look-alike phases share half of their probability, and a path gains by beginning and
+  ending as usual. The inner folds of all five operations preferred each to doing without it.
 - The rules that state a step, find an event and refuse a note were revised while looking at these
   five operations and at CholecT50. So the second and third tables are not held out.
 - CholecT50's frames are sparse, and the model of pictures was trained on them. The phase model was

@@ -42,6 +42,7 @@ def test_the_decoded_path_is_the_best_of_all_that_the_orders_allow(seed):
     moves[chain.parents, range(count)], moves[range(count), range(count)] = chain.enter, chain.stay
     paths = np.array(list(itertools.product(range(count), repeat=5)))
     totals = evidence[range(5), paths].sum(1) + moves[paths[:, :-1], paths[:, 1:]].sum(1)
+    totals += chain.begin[paths[:, 0]] + chain.end[paths[:, -1]]
     assert chain.decode(probabilities).tolist() == chain.phases[paths[totals.argmax()]].tolist()
 
 

@@ -29,7 +29,9 @@ def likeliest(
 ) -> tuple[Floats, Integers]:
     """Return the probabilities, which say nothing in a gap, and the best path through them."""
     probabilities = np.where(recording.covered[:, None], probabilities, 1 / len(procedure.phases))
-    return probabilities, Chain.of(procedure).decode(probabilities)
+    # Look-alikes are told apart by their place, so their frames count for only half.
+    twins = np.stack([probabilities[:, procedure.twins(n)].mean(1) for n in procedure.names], 1)
+    return probabilities, Chain.of(procedure).decode((probabilities + twins) / 2)
 
 
 def follow(procedure: Procedure, recording: Observations, probabilities: Floats) -> Course:

@@ -13,6 +13,8 @@ STAGES = 3
 """A phase is this many states in a row, so a very short one is unlikely and a long one is not."""
 MEMORY = 8.0
 """Neighbouring ticks repeat each other's mistakes, so this many seconds count as one."""
+WHOLE = 12.0
+"""Most recordings are whole: a path gains this for the usual first phase, and for the last."""
 DOUBT = 0.01
 """Added to every probability, so that no single tick can rule a phase out."""
 
@@ -26,6 +28,9 @@ class Chain:
     enter: Floats
     stay: Floats
     """[S], the log-probabilities of entering each state from its parent, and of staying in it."""
+    begin: Floats
+    end: Floats
+    """[S], what a path gains by beginning in each state, and by ending in it."""
 
     @classmethod
     def of(cls, procedure: Procedure) -> Self:
@@ -47,17 +52,20 @@ class Chain:
             else:
                 enter[first] = -np.inf
         phases = np.repeat([procedure.names.index(past[-1]) for past in taken], STAGES)
-        return cls(phases, parents, enter, np.log(1 - leaving))
+        usual, _ = max(procedure.orders, key=lambda pair: pair[1])
+        begin, end = (WHOLE * (phases == procedure.names.index(usual[at])) for at in (0, -1))
+        return cls(phases, parents, enter, np.log(1 - leaving), begin, end)
 
     def decode(self, probabilities: Floats) -> Integers:
         """Return each tick's phase. A recording may begin and end in any. [T, P] -> [T]."""
         evidence = evidence_of(probabilities)
-        best, entered = evidence[0, self.phases], np.zeros((len(evidence), len(self.phases)), bool)
+        best = self.begin + evidence[0, self.phases]
+        entered = np.zeros((len(evidence), len(self.phases)), bool)
         for tick in range(1, len(evidence)):
             staying, entering = best + self.stay, best[self.parents] + self.enter
             entered[tick] = entering > staying
             best = np.maximum(staying, entering) + evidence[tick, self.phases]
-        path = np.full(len(evidence), best.argmax())
+        path = np.full(len(evidence), (best + self.end).argmax())
         for tick in range(len(evidence) - 1, 0, -1):
             state = path[tick]
             path[tick - 1] = self.parents[state] if entered[tick, state] else state
