@@ -47,10 +47,10 @@ class Features:
     """For each sample, how likely the feature's own heads find each fact, before calibration."""
     appearance: Tensor | None = None
     """[B, A], what each picture looks like as a whole, for telling the unfamiliar ones."""
-    cues: Tensor | None = None
-    """[B, len(feature.cues)], each from 0 to 1, read from the frame alone. For phase models."""
     samples: Sequence[Sample] = ()
     """The core fills it in, so that an encoder's loss can read the references."""
+    cues: Tensor | None = None
+    """[B, len(feature.cues)], each from 0 to 1, read from the frame alone. For phase models."""
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         def moved(value: Any) -> Any:
