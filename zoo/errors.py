@@ -21,6 +21,11 @@ def warn(message: str) -> None:
     warnings.warn(message, ZooWarning, stacklevel=2)
 
 
+def counted(count: int, noun: str) -> str:
+    """1 frame, or 2 frames."""
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def some(items: Iterable[object], most: int = 10) -> str:
     """Join the first few items and count the others."""
     names = [str(item) for item in items]

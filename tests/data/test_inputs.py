@@ -115,7 +115,7 @@ def test_the_files_that_a_folder_leaves_out_are_counted(tmp_path, capsys):
     for name in ("a.png", "b.raw", "notes.txt", ".hidden"):
         (tmp_path / name).touch()
     assert list_inputs([tmp_path], frozenset({".png"})) == [tmp_path / "a.png"]
-    assert "2 files of other kinds are left out: b.raw, notes.txt." in capsys.readouterr().err
+    assert "left out 2 files of another kind: b.raw, notes.txt." in capsys.readouterr().err
 
 
 def test_real_frames_in_opencvs_order_are_doubted(real_data):

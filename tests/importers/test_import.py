@@ -278,7 +278,7 @@ def test_blacked_out_frames_get_no_caption(imported, films):
 
     film = films.write(Path("op.mp4"), range(6), picture=picture)
     assert [s.time for s in imported(film, "start,end,caption\n0,5,x")] == [0, 1, 4]
-    assert "2 frames are blank" in imported.said
+    assert "2 blank frames" in imported.said
 
 
 def test_names_that_state_their_time_need_no_rate(imported):

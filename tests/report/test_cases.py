@@ -21,8 +21,8 @@ from zoo.video.reader import Recording
 STORED = Path(__file__).with_name("stored")
 STEPS = ("opening_up", "dissection", "division", "washing")
 ODD = Course(
-    (Phase("opening_up", 0, 10, 0.9), Phase("dissection", 10, 110, 0.9),
-     Phase("division", 110, 360, 0.9)),
+    (Phase("opening_up", 0, 10, 0.9), Phase("dissection", 10, 60, 0.9),
+     Phase("division", 60, 360, 0.9)),
     COURSE.events[:2],
     whole=True,
 )  # fmt: skip
@@ -75,7 +75,7 @@ def test_the_table_gives_lengths_events_outliers_and_reasons(audit):
     assert [row["status"] for row in rows] == ["note", "note", "partial note", "no note", "failed"]
     assert steps(usual)[:3] == [("40", ""), ("160", ""), ("100", "")]
     assert (usual["clipping_time"], usual["cutting_time"], usual["outliers"]) == ("200", "260", "0")
-    assert steps(odd) == [("10", "short"), ("100", ""), ("250", "long"), ("", "not seen")]
+    assert steps(odd) == [("10", ""), ("50", "short"), ("300", "long"), ("", "not seen")]
     assert (odd["cutting_time"], odd["cutting_seen"], odd["outliers"]) == ("", "not seen", "2")
     assert steps(partial)[1:3] == [("160", "partly seen"), ("10", "partly seen")]
     assert steps(refused) == steps(broken) == [("", "")] * 4
@@ -101,11 +101,11 @@ def test_the_page_sorts_links_and_fits_a_phone(audit, page):
     page.get_by_role("button", name="Division").click()
     order = page.locator("tbody th").all_inner_texts()
     assert [text.split()[0] for text in order] == [names[n] for n in (1, 0, 2, 3, 4)]
-    assert "2 min 55 s" in page.inner_text("tfoot")  # Of 100 and 250 s, without the part of 10.
+    assert "3 min 20 s" in page.inner_text("tfoot")  # Of 100 and 300 s, without the part of 10.
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.querySelector('main').scrollWidth") <= 360
     page.locator("td.long a").click()
-    page.wait_for_url(f"**/{names[1]}/report.html#t110")
+    page.wait_for_url(f"**/{names[1]}/report.html#t60")
 
 
 def test_a_second_run_goes_past_a_bad_video_and_skips_a_renamed_one(cases, tmp_path):

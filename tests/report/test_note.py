@@ -106,6 +106,15 @@ def test_a_step_is_flagged_past_twice_its_usual_length(washing, flagged):
     assert ("**Far longer" in report.note) == flagged
 
 
+@pytest.mark.parametrize(("seconds", "flagged"), [(300, False), (480, True)])
+def test_a_brief_step_is_flagged_only_by_a_margin_that_counts_in_the_operation(seconds, flagged):
+    lengths = PROCEDURE.lengths | {"opening_up": (30, 90, 280), "dissection": (2000,)}
+    procedure = PROCEDURE.model_copy(update={"lengths": lengths})
+    course = Course((Phase("opening_up", 0, seconds, 1),))
+    draft = draft_note(course, procedure, load_template(procedure, "toy"), (0, seconds))
+    assert draft.flags(draft.steps[0]) == ["Far longer than the usual 2 min."] * flagged
+
+
 @pytest.mark.parametrize(("others", "flagged"), [(1, True), (4, False)])
 def test_a_step_is_flagged_out_of_order_only_if_that_order_is_rare(others, flagged):
     swapped = ("opening_up", "dissection", "washing", "division")

@@ -303,6 +303,11 @@ def test_mistakes_are_named(model, clip, graphs, samples, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_one_frame_is_not_called_frames(tmp_path):
+    scripted("h").report(frames(1), tmp_path, fps=1)
+    assert ". 1 frame from 0:00" in (tmp_path / "report.md").read_text()
+
+
 def test_times_as_text():
     assert [clock(t) for t in (0, 10, 65.5, 600, 7265)] == [
         "0:00",

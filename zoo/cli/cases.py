@@ -9,7 +9,7 @@ import typer
 import zoo
 from zoo._util.progress import note
 from zoo.cli import reporting, shared
-from zoo.errors import ZooError, listed
+from zoo.errors import ZooError, counted, listed
 
 if TYPE_CHECKING:
     from zoo.report.cases.excerpts import Clips
@@ -104,7 +104,9 @@ def find(
         problems += missing
     _print_moments(matches, folder, cut, as_json)
     count = sum(len(match.moments) for match in matches)
-    note(f"Moments: {count}, in {len(matches)} of {len(found)} reports. {search.CAUTION}")
+    note(
+        f"Moments: {count}, in {len(matches)} of {counted(len(found), 'report')}. {search.CAUTION}"
+    )
     if not all(clip.plays for clip in cut.values()):
         note("Some clips are in a format that browsers do not play. Open them in VLC.")
     if problems:

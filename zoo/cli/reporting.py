@@ -8,7 +8,7 @@ import typer
 import zoo
 from zoo._util.progress import note
 from zoo.cli import shared
-from zoo.errors import ZooError, some
+from zoo.errors import ZooError, counted, some
 
 commands = typer.Typer()
 
@@ -75,6 +75,7 @@ def report(
     from zoo.report import folder
     from zoo.report.formats import files_of
     from zoo.report.report import make_report
+    from zoo.report.stored import PRIVATE
     from zoo.report.wording import STATUSES, clock
 
     made = make_report(
@@ -97,8 +98,9 @@ def report(
         stream=stream,
         chapters=chapters,
     )
+    size = f"{counted(made.frames, 'frame')} in {counted(len(made.segments), 'segment')}"
     shares = (f"{STATUSES[total.name].lower()} {clock(total.seconds)}" for total in made.coverage)
-    note(f"{made.frames} frames in {len(made.segments)} segments: {', '.join(shares)}.")
+    note(f"{size}: {', '.join(shares)}.")
     if made.draft:
         note(f"The page opens on a draft note, to check and complete. {made.draft.scope}".strip())
     elif made.refusal:
@@ -106,7 +108,7 @@ def report(
     for name in (*files_of(made), *[folder.EMBEDDED_PAGE] * embed_frames):
         print(out / name)
     private = "The recording's name is" if no_frames else "The frames and the recording's name are"
-    note(f"{private} in {out / folder.PRIVATE}, and in none of the report's files beside it.")
+    note(f"{private} in {out / PRIVATE}, and in none of the report's files beside it.")
     if others := folder.others_in(out):
         note(f"{out} also holds {some(others, 3)}, which may identify a patient.")
     if made.truncated:

@@ -19,7 +19,7 @@ from zoo._util.progress import note
 from zoo.data import dicom, images
 from zoo.data.graph import SceneGraph, parse_graph, read_graph
 from zoo.data.sample import Sample
-from zoo.errors import ZooError, some
+from zoo.errors import ZooError, counted, some
 from zoo.files import check_size, decoded, parse_json
 
 
@@ -205,7 +205,7 @@ def list_inputs(paths: Iterable[Path], suffixes: frozenset[str]) -> list[Path]:
         files = files_in(path) if path.is_dir() else [path]
         found += (chosen := inputs_among(files, suffixes, path) if path.is_dir() else files)
         if left := sorted(file.name for file in {*files} - {*chosen}):
-            note(f"{path}: {len(left)} files of other kinds are left out: {some(left, 3)}.")
+            note(f"{path}: left out {counted(len(left), 'file')} of another kind: {some(left, 3)}.")
     return found
 
 

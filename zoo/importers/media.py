@@ -14,7 +14,7 @@ from zoo._util.progress import note
 from zoo._util.words import plain
 from zoo.data.chapters import chapters, is_whole
 from zoo.data.inputs import ARRAY_SUFFIXES, is_video, suffix_of
-from zoo.errors import ZooError, some
+from zoo.errors import ZooError, counted, some
 from zoo.importers.names import MEDIA, Finder, as_text, files_under
 from zoo.video import reader as video
 from zoo.video.fingerprints import fingerprint
@@ -71,7 +71,7 @@ class Media:
                 f"({', '.join(sorted(MEDIA))}). Tables and subtitles go after --captions."
             )
         if left := sorted(f.name for f in {*everything} - {*self._all} if suffix_of(f) not in TEXT):
-            note(f"{len(left)} files of other kinds are left out: {some(left, 3)}.")
+            note(f"Left out {counted(len(left), 'file')} of another kind: {some(left, 3)}.")
         self.root = Path(os.path.commonpath([p if p.is_dir() else p.parent for p in given]))
         self.frames = [file for file in files if not is_video(file)]
         self.recordings = [file for file in files if is_video(file)]

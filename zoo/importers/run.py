@@ -16,7 +16,7 @@ from zoo.data import graph
 from zoo.data.images import Borders, as_jpeg, is_blank, is_dicom, open_image
 from zoo.data.inputs import is_video
 from zoo.data.manifest import SUFFIXES, write_manifest
-from zoo.errors import ZooError, ZooWarning, listed, some, warn
+from zoo.errors import ZooError, ZooWarning, counted, listed, some, warn
 from zoo.importers import subtitles
 from zoo.importers.annotations.annotation import Annotation
 from zoo.importers.boxes import match_boxes
@@ -186,7 +186,7 @@ def write_shots(
             "Every frame is blank or damaged. Check the videos, or describe other times."
         )
     if blank:
-        warn(f"{len(blank)} frames are blank, so their captions are left out: {some(blank, 5)}.")
+        warn(f"Left out the captions of {counted(len(blank), 'blank frame')}: {some(blank, 5)}.")
     return rows
 
 

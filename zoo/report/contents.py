@@ -10,6 +10,7 @@ from zoo.report.chapters import Chapter, by_step, outline
 from zoo.report.draft import Draft, as_markdown
 from zoo.report.pictures import Album
 from zoo.report.segments import Segment
+from zoo.report.stored import case_name
 from zoo.report.totals import Total, time_by
 from zoo.report.wording import NO_PHASES, step_length
 
@@ -71,8 +72,7 @@ class Contents:
 
     @property
     def name(self) -> str:
-        """What the recording is called wherever its own name must not be."""
-        return f"case-{self.fingerprint[:8]}"
+        return case_name(self.fingerprint)
 
     @property
     def start(self) -> float:

@@ -18,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from zoo import outputs, registry
 from zoo.errors import ZooError, explain, warn
 from zoo.facts.lexicon import load_lexicon
-from zoo.files import check_version, digest, read_bytes, read_json, sha256
+from zoo.files import digest, read_bytes, read_json, sha256
 from zoo.phases import Event, Phase
 from zoo.report import formats, totals
 from zoo.report.contents import Contents, Settings
@@ -26,10 +26,10 @@ from zoo.report.draft import Draft
 from zoo.report.formats import FORMATS
 from zoo.report.pictures import Album
 from zoo.report.segments import Segment
+from zoo.report.stored import DOCUMENT, FORMAT_VERSION, PRIVATE, read_document
 from zoo.report.totals import Total
 from zoo.report.wording import NO_PHASES
 
-PRIVATE, DOCUMENT = "private", "report.json"
 DETAILS, EMBEDDED_PAGE = "private/source.json", "private/report.html"
 CLIP = "private/clip.mp4"
 JOURNAL = "private/.zoo-journal"
@@ -63,7 +63,7 @@ def write(report: Contents, staged: Path, embed_frames: bool = False) -> None:
     for name, writer in formats.files_of(report).items():
         put(name, writer(report))
     details = {
-        "format_version": formats.FORMAT_VERSION,
+        "format_version": FORMAT_VERSION,
         "fingerprint": report.fingerprint,
         "source": report.source,
         "warnings": list(report.details),
@@ -128,8 +128,7 @@ def _replaceable_version_1(fingerprint: str, out: Path) -> Iterable[str]:
 def read(path: Path) -> Contents:
     """Read a folder or its report.json. Pictures and names come with it if private/ is there."""
     file = path / DOCUMENT if path.is_dir() else path
-    outputs.settle(file.parent)
-    check_version(document := read_json(file), formats.FORMAT_VERSION, file)
+    document = read_document(file)
     try:
         return _contents(document, file.parent)
     except ValidationError as error:

@@ -20,9 +20,9 @@ from zoo.report.contents import Contents
 from zoo.report.draft import moment, plain
 from zoo.report.rendering import data_uri, render
 from zoo.report.segments import Segment
+from zoo.report.stored import DOCUMENT, FORMAT_VERSION
 from zoo.version import __version__
 
-FORMAT_VERSION = 2
 STYLESHEET = "private/page.css"
 """The page shows its pictures and the recording's name only if it finds this."""
 NOTE = "note.md"
@@ -92,7 +92,7 @@ FORMATS: dict[str, Callable[[Contents], Iterable[str]]] = {
     "report.html": page,
     "report.md": markdown,
     "report.vtt": subtitles,
-    "report.json": json_text,
+    DOCUMENT: json_text,
 }
 """Each file that every report has, and what gives its text in pieces."""
 

@@ -7,19 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-import numpy as np
-
 from zoo.phases import Course, Event, Phase, Procedure
 from zoo.report.draft import LEAST_GAP, Clip, Draft, Prose, Step, Words, moment, plain
 from zoo.report.note_template import Template, pieces
+from zoo.report.usual import usual_lengths, usually_before
 from zoo.report.wording import lasting
 
 UNSURE_START = 30.0
 """A start that could be off by more seconds than this is given as a range too."""
-LONG_SHARE, LONG_FACTOR = 0.95, 2.0
-"""A step is far longer than usual if it passes this share of the known, and twice their median."""
-USUAL_ORDER = 0.75
-"""One phase usually follows another if it did in this share of the operations that had both."""
 
 
 def draft_note(
@@ -73,12 +68,11 @@ def draft_note(
 def _step(name: str, procedure: Procedure, template: Template, seen: Phase | None = None) -> Step:
     phrases, wording = template.phrases, template.phases[name]
     usual, longest, if_longer = None, None, ""
-    if lengths := procedure.lengths.get(name):
-        usual, rare = np.quantile(lengths, [0.5, LONG_SHARE]).tolist()
-        longest = max(rare, LONG_FACTOR * usual)
+    if lengths := usual_lengths(procedure).get(name):
+        usual, longest = lengths.median, lengths.longest
         unit = 60 if usual >= 60 else 1
         if_longer = _said(phrases.too_long, usual=lasting(unit * round(usual / unit)))
-    follows = tuple(other for other in procedure.names if _usually_before(other, name, procedure))
+    follows = tuple(other for other in procedure.names if usually_before(other, name, procedure))
     before = _said(template.phases[follows[-1]].title) if follows else ""
     return Step(
         phase=name,
@@ -99,14 +93,6 @@ def _doubt(phase: Phase, sentence: str) -> Prose:
     if max(phase.start - earliest, latest - phase.start) <= UNSURE_START:
         return ()
     return _fill(sentence, start=moment(earliest), end=moment(latest))
-
-
-def _usually_before(first: str, second: str, procedure: Procedure) -> bool:
-    both = [(order, count) for order, count in procedure.orders if {first, second} <= {*order}]
-    if not both:
-        return procedure.names.index(first) < procedure.names.index(second)
-    agreeing = sum(count for order, count in both if order.index(first) < order.index(second))
-    return agreeing >= USUAL_ORDER * sum(count for _, count in both)
 
 
 def _account(

@@ -11,6 +11,7 @@ import jinja2
 
 from zoo._util.escaping import markdown
 from zoo.data.graph import Box
+from zoo.errors import counted
 from zoo.report import draft, wording
 from zoo.report.pictures import COLOURS
 from zoo.report.totals import brief, spoken
@@ -78,7 +79,9 @@ def environment(suffix: str) -> jinja2.Environment:
     )
     words = (wording.said, brief, wording.chance, wording.joined, spoken)
     times = (wording.stamp, wording.clock, wording.lasting)
-    found.filters |= {f.__name__: f for f in (*words, *times, data_uri, script_hash, colour)}
+    found.filters |= {
+        f.__name__: f for f in (*words, *times, counted, data_uri, script_hash, colour)
+    }
     found.globals |= {
         "notice": wording.NOTICE,
         "draft_notice": wording.DRAFT_NOTICE,

@@ -19,7 +19,7 @@ from zoo.data.batches import Item, UntilError, ahead
 from zoo.data.images import Borders, decoded_once, open_image
 from zoo.data.inputs import Input, as_sample
 from zoo.data.sample import Sample
-from zoo.errors import ZooError, warn
+from zoo.errors import ZooError, counted, warn
 from zoo.facts.lexicon import Lexicon, load_lexicon
 from zoo.interfaces import Answer, Feature
 from zoo.model.captions import Thresholds, judge
@@ -161,7 +161,7 @@ def make_report(
         if not footage.files:
             timed = chain(examples := list(islice(timed, BORDER_EXAMPLES * crop)), timed)
         borders, unreadable = Borders(_pictures(examples)) if crop else None, _Unreadable()
-        timed = _counted(timed, journal.skipped, footage.count, progress)
+        timed = _with_progress(timed, journal.skipped, footage.count, progress)
         captioned = journal.completed(
             caption_frames(model, timed, options, thresholds, batch_size, borders, frames)
         )
@@ -218,7 +218,9 @@ def make_report(
 
     if taken.error and not isinstance(taken.error, Truncated):
         vars(taken.error)["report"] = report
-        taken.error.add_note(f"The {report.frames} frames before this error are in its `.report`.")
+        taken.error.add_note(
+            f"Its `.report` holds the {counted(report.frames, 'frame')} before it."
+        )
         raise taken.error
     return report
 
@@ -293,7 +295,7 @@ def _pictures(frames: Timed) -> Iterator[Image]:
                     yield open_image(image)
 
 
-def _counted(
+def _with_progress(
     frames: Timed,
     skipped: int,
     count: int | None,

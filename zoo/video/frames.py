@@ -17,7 +17,7 @@ from zoo.data import dicom
 from zoo.data.chapters import chapters, is_whole
 from zoo.data.images import is_dicom
 from zoo.data.inputs import VIDEO_SUFFIXES, files_in, inputs_among, is_video, suffix_of
-from zoo.errors import ZooError, some
+from zoo.errors import ZooError, counted, some
 from zoo.video import reader as video
 
 VIDEOS_PASSED_OVER = (
@@ -111,7 +111,8 @@ def open_footage(
 
 def _left_out(files: Sequence[Path], taken: Sequence[Path]) -> list[str]:
     names = sorted(file.name for file in {*files} - {*taken})
-    return [f"{some(names, 3)}: {len(names)} files of other kinds are left out."] * bool(names)
+    said = f"{some(names, 3)}: left out {counted(len(names), 'file')} of another kind."
+    return [said] * bool(names)
 
 
 def _stills(

@@ -12,8 +12,8 @@ from zoo.data.inputs import files_in, is_video
 from zoo.errors import ZooError
 from zoo.report.cases.key import read_key
 from zoo.report.cases.search import Match, Moment
-from zoo.report.cases.summary import PRIVATE
 from zoo.report.clips import Clip, cut, suffix_for
+from zoo.report.stored import PRIVATE
 from zoo.video.fingerprints import fingerprint
 from zoo.video.listing import videos_under
 

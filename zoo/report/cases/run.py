@@ -17,9 +17,9 @@ from zoo.files import digest, sha256
 from zoo.model.loaded import LoadedModel
 from zoo.report.cases import table
 from zoo.report.cases.key import Entry, Key, read_key, write_key
-from zoo.report.cases.summary import DOCUMENT, PRIVATE, Summary, case_name, read_summary
 from zoo.report.report import make_report
 from zoo.report.resume import identity_of
+from zoo.report.stored import DOCUMENT, PRIVATE, Summary, case_name, read_summary
 from zoo.video.fingerprints import fingerprint
 from zoo.video.frames import Chapters
 from zoo.video.listing import recordings, videos_under

@@ -13,7 +13,7 @@ from zoo.data.scene import Fact
 from zoo.errors import ZooError, some
 from zoo.facts.lexicon import Grammar, Lexicon, load_lexicon
 from zoo.files import digest
-from zoo.report.cases.summary import DOCUMENT, PRIVATE, Line, Span, Summary, case_name, read_summary
+from zoo.report.stored import DOCUMENT, PRIVATE, Line, Span, Summary, case_name, read_summary
 from zoo.video.listing import files_under
 
 Kind = Literal["event", "phase", "fact", "sentence"]

@@ -8,29 +8,19 @@ from pathlib import Path
 from statistics import median
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from zoo._util.escaping import spreadsheet
 from zoo.phases import Procedure
 from zoo.report.cases.key import Key
-from zoo.report.cases.summary import Span, Summary
 from zoo.report.draft import LEAST_GAP
-from zoo.report.note import LONG_FACTOR, LONG_SHARE
 from zoo.report.rendering import render
+from zoo.report.stored import Span, Summary
 from zoo.report.totals import spoken
+from zoo.report.usual import Usual, usual_lengths
 from zoo.report.wording import NO_PHASES, NOTICE
 
 FORMAT_VERSION = 1
 PAGE, SHEET, KEY_SHEET = FILES = ("cases.html", "cases.csv", "private/key.csv")
 FAILED = f"No report could be made. The reason is in {KEY_SHEET}."
-
-
-class Usual(NamedTuple):
-    """A phase's length in the operations that came with the weights. Outliers lie outside."""
-
-    shortest: float
-    median: float
-    longest: float
 
 
 class Cell(NamedTuple):
@@ -60,18 +50,9 @@ class Row:
         return sum(cell.mark in ("long", "short") for cell in self.phases.values())
 
 
-def usual_lengths(procedure: Procedure | None) -> dict[str, Usual]:
-    """`longest` is the length from which a note flags a step, and `shortest` mirrors it."""
-    found = {}
-    for name, lengths in procedure.lengths.items() if procedure else ():
-        low, middle, high = np.quantile(lengths, [1 - LONG_SHARE, 0.5, LONG_SHARE]).tolist()
-        found[name] = Usual(min(low, middle / LONG_FACTOR), middle, max(high, LONG_FACTOR * middle))
-    return found
-
-
 def rows_of(cases: Mapping[str, Summary | None], procedure: Procedure | None) -> list[Row]:
     parts = {name: set(report.parts) for name, report in cases.items() if report}
-    usual, rows = usual_lengths(procedure), []
+    usual, rows = usual_lengths(procedure) if procedure else {}, []
     for name, report in cases.items():
         if report is None:
             rows.append(Row(name, "failed", FAILED))
@@ -139,7 +120,7 @@ def write(
         rows=rows,
         phases=phases,
         events=events,
-        usual=usual_lengths(procedure),
+        usual=procedure and usual_lengths(procedure),
         medians={name: (median(each), len(each)) for name, each in measured.items() if each},
         models=list(dict.fromkeys(report.model for report in reports)),
         caveats=list(dict.fromkeys(caveat for report in reports for caveat in report.caveats)),

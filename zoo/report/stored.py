@@ -1,10 +1,10 @@
-"""What the table of cases and the search need of a stored report, whichever release wrote it.
+"""A stored report's names and version, and the summary that the table and the search read of it.
 
-Unlike `read_report`, this opens no picture and imports no torch, so hundreds take a moment.
+Unlike `read_report`, a summary opens no picture and imports no torch, so hundreds take a moment.
 """
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
@@ -12,7 +12,7 @@ from zoo import outputs
 from zoo._util.documents import validated
 from zoo.files import check_version, read_json
 
-NEWEST_VERSION = 2
+FORMAT_VERSION = 2
 PRIVATE, DOCUMENT = "private", "report.json"
 
 
@@ -42,7 +42,7 @@ class Line(BaseModel):
 
     @property
     def said(self) -> str:
-        """Beside calibrated facts, `text` is only a guess."""
+        """In version 1, beside calibrated facts, `text` was only a guess."""
         said = self.text if self.supported is None else self.supported
         return said if self.status == "described" else ""
 
@@ -104,10 +104,15 @@ class Summary(BaseModel):
 
 
 def case_name(fingerprint: str) -> str:
+    """What a recording is called wherever its own name must not be."""
     return f"case-{fingerprint[:8]}"
 
 
+def read_document(file: Path) -> Any:
+    outputs.settle(file.parent)
+    check_version(document := read_json(file), FORMAT_VERSION, file)
+    return document
+
+
 def read_summary(folder: Path) -> Summary:
-    outputs.settle(folder)
-    check_version(document := read_json(folder / DOCUMENT), NEWEST_VERSION, folder / DOCUMENT)
-    return validated(Summary, document, folder / DOCUMENT)
+    return validated(Summary, read_document(folder / DOCUMENT), folder / DOCUMENT)
