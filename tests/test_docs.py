@@ -129,6 +129,16 @@ def test_the_results_give_the_stored_leaderboard_s_figures():
             assert float(figure) == round(fmean(scores[name.lower()][key]), places), (name, key)
 
 
+def test_the_results_give_the_stored_figures_of_phases():
+    def figures(table):
+        return re.findall(r"\| 0?(\.\d{3}) \|(?: [^|]+ to [^|]+ \|)? 0?(\.\d{3}) \| (\d+)", table)
+
+    stored = (ROOT / "benchmarks/cholec80/results.md").read_text("utf-8").split("\n\n")[2]
+    shown = PAGES["docs/results.md"].split("| Phase model |")[1].split("\n\n")[0]
+    assert len(figures(shown)) == 3
+    assert figures(shown) == figures(stored)
+
+
 def test_the_map_of_layers_is_the_one_that_is_enforced():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     enforced = project["tool"]["importlinter"]["contracts"][0]["layers"]
