@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import pytest
@@ -14,6 +15,7 @@ from report.scripted import AWKWARD, COURSE, PROCEDURE, frames, holds_a_picture,
 from zoo import registry
 from zoo.errors import ZooError
 from zoo.files import read_json
+from zoo.model.phases import PhaseAbout
 from zoo.phases import Course, Event, Phase, Procedure
 from zoo.report.draft import as_markdown
 from zoo.report.note import draft_note
@@ -83,6 +85,13 @@ def test_what_was_not_recognised_is_said_to_be_so():
     ]
     assert "covers only what was seen" in report.note
     assert (report.whole, report.draft.clip.start, report.draft.clip.end) == (False, 80, 250)
+
+
+def test_a_caveat_of_the_training_data_is_not_read_as_one_of_the_recording():
+    model, about = tracked(), PhaseAbout(caveats=("The frames are small.",))
+    model.phases = SimpleNamespace(config=SimpleNamespace(about=about))
+    (caveat,) = model.report(frames(36), fps=0.1).draft.caveats
+    assert caveat == "Of the model's training data: The frames are small."
 
 
 def test_the_note_of_a_recording_that_is_cut_short_says_so():

@@ -25,7 +25,8 @@ class Follower:
             raise ZooError(f"{name} knows no phases, so it writes no note. Leave --template out.")
         self._procedure, self._tracker = procedure, model.phase_tracker()
         self._template = procedure and load_template(procedure, name, model.note_template, template)
-        self._caveats = model.phases.config.about.caveats if model.phases else ()
+        caveats = model.phases.config.about.caveats if model.phases else ()
+        self._caveats = tuple(f"Of the model's training data: {caveat}" for caveat in caveats)
         self._pictures, self._places = Album(), dict[float, int]()
 
     def watch(self, frames: Iterable[Frame]) -> Iterator[Frame]:
