@@ -33,6 +33,8 @@ from zoo.store import saving
 from zoo.training.phases import Lessons
 
 RECIPE, CLIPPING = "phases-linear", "clipping_and_cutting"
+TRAINED_ON = "Five operations from one hospital, in small frames."
+"""The shipped model's caveat, which every note repeats."""
 LENGTH = "A length, within 60 s"
 Trials = Iterator[tuple[str, Observations]]
 Judged = Sequence[tuple[TrainedPhases, Observations]]
@@ -244,7 +246,7 @@ def put_on_card(folder: Path, tables: Mapping[str, Rows]) -> None:
         for note, (title, rows) in zip(notes, tables.items(), strict=False)
     )
     assert model.phases is not None
-    model.phases = model.phases.described(findings=tuple(findings))
+    model.phases = model.phases.described(findings=tuple(findings), caveats=(TRAINED_ON,))
     saving.update_phases(model)
 
 

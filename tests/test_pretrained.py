@@ -4,6 +4,7 @@ import json
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 from PIL import Image, ImageOps
@@ -105,3 +106,11 @@ def test_the_pixel_model_names_the_instruments_of_real_frames_behind_any_bars(pi
         caption = pixels(ImageOps.expand(Image.open(sample.image), (200, 40)))
         named = {fact.instrument for fact in caption.facts}
         assert named == {found.label for found in sample.graph.objects} - {"tissue"}
+
+
+def test_an_array_in_bgr_order_gets_a_warning_and_no_facts(pixels, real_data):
+    frame = np.asarray(Image.open(real_data("cholec80") / "frames/video04/010000.jpg"))
+    assert pixels(frame).facts
+    with pytest.warns(zoo.ZooWarning, match="BGR"):
+        caption = pixels(frame[..., ::-1])
+    assert (caption.status, caption.facts) == ("unfamiliar", ())
