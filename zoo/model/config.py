@@ -15,8 +15,8 @@ from zoo.recipe import Parts, Search
 from zoo.text import TextRules
 from zoo.version import __version__
 
-FORMAT_VERSION = 2
-"""Version 1 is a subset of it, and is read as it is."""
+FORMAT_VERSION = 3
+"""Versions 1 and 2 are subsets of it, and are read as they are."""
 
 Role = Literal["trained", "validated", "calibrated"]
 
