@@ -30,7 +30,7 @@ from zoo.phases import Course, Observations, Procedure, metrics
 from zoo.phases.observations import runs
 from zoo.phases.recipe import load_phase_recipe
 from zoo.store import saving
-from zoo.training.phases import Lessons
+from zoo.training.phases import TrainingSet
 
 RECIPE, CLIPPING = "phases-linear", "clipping_and_cutting"
 TRAINED_ON = "Five operations from one hospital, in small frames."
@@ -177,10 +177,10 @@ def measure(cholec80: Path, cholect50: Path, others: Path) -> dict[str, Rows]:
     samples, sparse_samples = (
         [s for v in d.splits.values() for s in v] for d in (data, sparse_data)
     )
-    lessons = Lessons.of(recipe, base, data, samples)
-    judged = [(lessons.fit(recipe, [name]), own) for name, own in lessons.recordings.items()]
-    everything = lessons.fit(recipe)
-    sparse = observe(base, by_recording(sparse_samples), lessons.names)
+    labelled = TrainingSet.of(recipe, base, data, samples)
+    judged = [(labelled.fit(recipe, [name]), own) for name, own in labelled.recordings.items()]
+    everything = labelled.fit(recipe)
+    sparse = observe(base, by_recording(sparse_samples), labelled.names)
 
     files = {folder.name: sorted(folder.glob("*.jpg")) for folder in sorted(others.glob("*/"))}
     files["photographs"] = list(map(Path, load_sample_images().filenames))
@@ -191,7 +191,7 @@ def measure(cholec80: Path, cholect50: Path, others: Path) -> dict[str, Rows]:
     )
     trials = [(name, model, trial) for model, whole in judged for name, trial in variants(whole)]
     trials += [(f"CholecT50, {name}", everything, own) for name, own in sparse.items()]
-    for name, own in observe(base, strangers, lessons.names).items():
+    for name, own in observe(base, strangers, labelled.names).items():
         kind = "Photographs" if name == "photographs" else "Other operations"
         trials += [(label, everything, trial) for label, trial in lengthened(kind, own)]
 

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 import zoo
 from support import small_demo
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.beliefs import Speaker, StatedFact, beliefs_from, calibrated, stated
 from zoo.facts.calibration import Trial, calibration_error, fit_facts, measure, reliability
-from zoo.facts.lexicon import implied, load_lexicon
+from zoo.facts.lexicon import load_lexicon
+from zoo.facts.parsing import implied
 from zoo.interfaces import Candidate
 from zoo.model import familiarity
 

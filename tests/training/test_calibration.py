@@ -8,7 +8,7 @@ import pytest
 
 import zoo
 from support import small_demo, tiny_recipe
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.evaluation import calibrate
 from zoo.facts.beliefs import Speaker
 from zoo.facts.calibration import Trial

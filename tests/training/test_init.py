@@ -121,6 +121,16 @@ def test_a_phase_that_only_harms_leaves_the_starting_weights(tiny_run, tmp_path,
     torch.testing.assert_close(model.network.state_dict(), old, rtol=0, atol=0)
 
 
+def test_so_does_a_bundled_recipe_that_keeps_a_new_model_s_last_epoch(tiny_run, tmp_path):
+    overrides = {"xe.lr": 1.0, "xe.epochs": 1, "scst.epochs": 0, "calibration.method": "none"}
+    with pytest.warns(zoo.ZooWarning, match="are kept"):
+        model = zoo.train(
+            "sgt-nephrectomy", data=small_demo(), out=tmp_path, init=tiny_run, overrides=overrides
+        )
+    old = zoo.load(tiny_run).network.state_dict()
+    torch.testing.assert_close(model.network.state_dict(), old, rtol=0, atol=0)
+
+
 def test_keeping_the_last_epoch_warns_of_harm_and_of_a_seen_validation_video(tiny_run, tmp_path):
     overrides = {"xe.lr": 1.0, "xe.epochs": 1, "xe.keep": "last"}
     overrides["validation.groups"] = [small_demo().split("train")[0].group]

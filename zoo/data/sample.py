@@ -11,7 +11,6 @@ from PIL.Image import Image
 
 from zoo._util.progress import track
 from zoo.data.graph import SceneGraph
-from zoo.data.scene import Fact as Fact
 from zoo.errors import ZooError, suggest
 from zoo.files import cache_folder, digest
 

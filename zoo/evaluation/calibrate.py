@@ -9,12 +9,14 @@ from typing import Literal, NamedTuple
 from zoo._util.documents import Record
 from zoo._util.progress import track
 from zoo.data.batches import Reader, chunks
-from zoo.data.sample import Data, Fact, Sample
+from zoo.data.sample import Data, Sample
+from zoo.data.scene import Fact
 from zoo.data.splits import group_of
 from zoo.errors import ZooError, warn
 from zoo.facts.beliefs import MIN_PRECISION, Speaker, calibrated, check_precision, speaks
 from zoo.facts.calibration import Trial, fit_facts, within_reach
-from zoo.facts.lexicon import Lexicon, implied, load_lexicon
+from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.facts.parsing import implied
 from zoo.facts.records import FactCalibration
 from zoo.importers.datasets import load_data
 from zoo.model import provenance

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_expit
 
-from zoo.data.sample import Fact
+from zoo.data.scene import Fact
 from zoo.facts.beliefs import Beliefs, Speaker, StatedFact, calibrated, log_odds, stated
 from zoo.facts.lexicon import Lexicon
 from zoo.facts.records import Bin, Curve, FactCalibration, OperatingPoint

@@ -12,7 +12,6 @@ from zoo._util.documents import Record, read_versioned, validated
 from zoo._util.words import words
 from zoo.errors import ZooError
 from zoo.facts.parsing import Parser, Phrases
-from zoo.facts.parsing import implied as implied
 from zoo.files import digest
 
 FORMAT_VERSION = 1

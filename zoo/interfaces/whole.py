@@ -13,9 +13,7 @@ from torch import Tensor, nn
 from zoo.data.batches import Batch
 from zoo.data.sample import Sample, Track
 from zoo.errors import ZooError
-from zoo.interfaces.answers import Answer as Answer
-from zoo.interfaces.answers import Candidate as Candidate
-from zoo.interfaces.answers import Objects as Objects
+from zoo.interfaces.answers import Answer, Candidate
 from zoo.interfaces.parts import Feature, Features, Tensors
 from zoo.recipe import Search
 from zoo.text import END_WORD, Vocabulary, words
@@ -129,6 +127,10 @@ class Model(nn.Module, ABC):
         `config.json` so far. Built with these options, the model must have no weights to store.
         """
         return None
+
+    def consulted(self) -> Sequence[Any]:
+        """Return the loaded models whose answers it uses. It has seen whatever they have."""
+        return ()
 
     @classmethod
     def builds_on(cls, options: Mapping[str, Any]) -> str:

@@ -23,7 +23,7 @@ from zoo.model import provenance
 from zoo.phases import metrics
 from zoo.phases.recipe import PhaseRecipe, is_phase_recipe, load_phase_recipe
 from zoo.recipe import Recipe
-from zoo.training.phases import Lessons, base_of
+from zoo.training.phases import TrainingSet, base_of
 
 KEY = "accuracy"
 Found = Mapping[str, metrics.PhaseScores]
@@ -43,23 +43,23 @@ def _rows(request: Request, recipe: PhaseRecipe, data: Data, words: list[str]) -
     """Return a recipe's row, and that of the clock."""
     base = base_of(recipe, None, request.device)
     samples = [sample for split in data.splits.values() for sample in split]
-    lessons = Lessons.of(recipe, base, data, samples)
-    groups, seeds = list(lessons.recordings), range(recipe.seed, recipe.seed + request.seeds)
+    labelled = TrainingSet.of(recipe, base, data, samples)
+    groups, seeds = list(labelled.recordings), range(recipe.seed, recipe.seed + request.seeds)
     if not 2 <= (count := request.folds or len(groups)) <= len(groups):
         raise ZooError(f"{data.name} has {len(groups)} recordings, too few to leave some out.")
     found: dict[int, dict[str, metrics.PhaseScores]] = {seed: {} for seed in seeds}
     clock, work = {}, [(seed, groups[fold::count]) for seed in seeds for fold in range(count)]
     for seed, tested in track(work, recipe.name, len(work)):
-        fitted = lessons.fit(recipe.model_copy(update={"seed": seed}), without=tested)
+        fitted = labelled.fit(recipe.model_copy(update={"seed": seed}), without=tested)
         for group in tested:
-            own = lessons.recordings[group]
+            own = labelled.recordings[group]
             found[seed][group] = metrics.score(own, fitted.guess(own))
             clock[group] = metrics.score(own, metrics.by_the_clock(fitted.config.procedure, own))
     seen = provenance.seen_groups(base.config, samples, data)
     row = _row(
         recipe.title or recipe.name,
         list(found.values()),
-        lessons.names,
+        labelled.names,
         recipe=recipe.name,
         seeds=tuple(seeds),
         seen=seen,
@@ -68,7 +68,7 @@ def _rows(request: Request, recipe: PhaseRecipe, data: Data, words: list[str]) -
         settings=recipe.model_dump(mode="json", exclude_defaults=True),
         command=("zoo", "benchmark", *words),
     )
-    return row, _row(metrics.CLOCK, [clock], lessons.names, kind="floor")
+    return row, _row(metrics.CLOCK, [clock], labelled.names, kind="floor")
 
 
 def _table(data: Data, rows: Sequence[Row], floor: Row, folds: int | None) -> Table:

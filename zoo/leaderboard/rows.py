@@ -62,6 +62,10 @@ def trained_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], task: Task
     if not (whole := _finished(runs)):
         return []
     rows, first, seen = [], next(iter(whole.values()))[0], _seen_before(entrant, task)
+    for job in next(iter(whole.values())) if first.recipe.model else ():
+        # A whole model may consult another, which has seen more than this run's own videos.
+        tested = job.data.split("test")
+        seen |= provenance.seen_groups(folder.read_config(job.path), tested, job.data)
     for suffix, phase in entrant.stages.items():
         seeds = [[job.outcome(phase) for job in jobs] for jobs in whole.values()]
         epochs = [fold["epochs"] for folds in seeds for fold in folds]

@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, Self, cast
 
 import torch
 from pydantic import Field
@@ -120,6 +120,9 @@ class Ensemble(Model):
     def signature(self) -> str:
         own = f"{'mean' if self._stepwise else 'rescored'}({len(self.members)})"
         return ",".join(filter(None, (own, *(model.signature for model in self._models))))
+
+    def consulted(self) -> Sequence[Any]:
+        return [other for model in self._models for other in model.consulted()]
 
     def in_precision(self, name: str) -> tuple[Self, str]:
         running, used = zip(*(devices.running(m, name) for m in self._models), strict=True)

@@ -56,7 +56,9 @@ class LoadedModel:
         phases: TrainedPhases | None = None,
         note_template: str | None = None,
     ) -> None:
-        self.config, self.vocabulary, self.network = config, vocabulary, network
+        borrowed = [seen for other in network.consulted() for seen in other.config.about.seen]
+        self.config = config.having_seen(*borrowed) if borrowed else config
+        self.vocabulary, self.network = vocabulary, network
         self.path = path
         """The folder that it was loaded from."""
         self.phases = phases
@@ -65,6 +67,7 @@ class LoadedModel:
         """The wording of an operative note that came with the weights, as TOML."""
         self.precision = "fp32"
         self._running = network
+        self._speaker: Speaker | None = None
 
     def __repr__(self) -> str:
         names = " + ".join(part.name for part in self.config.parts.values())
@@ -216,8 +219,12 @@ class LoadedModel:
 
     def speaker(self, min_precision: float | None = None) -> Speaker | None:
         """Return what states this model's facts, or None if they are not calibrated."""
-        if self.config.facts:
-            return Speaker(self.config.facts, min_precision)
+        if facts := self.config.facts:
+            if min_precision is not None:
+                return Speaker(facts, min_precision)
+            if not (self._speaker and self._speaker.calibration is facts):
+                self._speaker = Speaker(facts)  # Kept, since it parses its lexicon once.
+            return self._speaker
         if min_precision is not None:
             raise ZooError(
                 f"{self.config.about.name} has no calibrated facts, so it has no precision to set. "

@@ -10,15 +10,8 @@ from torch.nn import functional as F
 from zoo.data.batches import Batch, Item, assemble
 from zoo.errors import ZooError, some
 from zoo.interfaces import RELATION, Decoder, Encoder, Feature, Features, Tensors
-from zoo.interfaces.whole import (
-    Answer,
-    Candidate,
-    Look,
-    Model,
-    NoAttention,
-    Rollouts,
-    without_gradients,
-)
+from zoo.interfaces.answers import Answer, Candidate
+from zoo.interfaces.whole import Look, Model, NoAttention, Rollouts, without_gradients
 from zoo.model.search import Found, beam_search, draw, for_sentences, log_probabilities, roll_out
 from zoo.model.search import search as find
 from zoo.nn import masked_mean

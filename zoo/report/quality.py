@@ -14,7 +14,8 @@ from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
 from zoo.evaluation.evaluate import caption_samples
 from zoo.evaluation.scoring import Scores, data_signature, score, seen_signature
-from zoo.facts.lexicon import Lexicon, implied, load_lexicon
+from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.facts.parsing import implied
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
 from zoo.model.distributed import Team

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from zoo import registry
 from zoo.data.batches import Reader, assemble
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, some, warn
@@ -71,6 +72,10 @@ def recipe_for(
     kept |= {"name": f"{name}-tuned", "title": config.about.title}
     kept["description"] = f"{name}, fine-tuned."
     recipe = load_recipe(source or begun or _default_recipe(config), kept, begun=begun)
+    if not begun and source in registry.names("recipe"):
+        # It was written for a new model, which has no good weights to lose.
+        captioning = (n for n, phase in enumerate(recipe.phase) if phase.objective != "feature")
+        recipe = load_recipe(recipe, {f"phase.{n}.keep": "best" for n in captioning})
     recipe = load_recipe(recipe, overrides)
     _check_fits(base, config.with_parts(recipe.parts))
     return recipe

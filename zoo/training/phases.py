@@ -59,7 +59,7 @@ def _own_procedure(names: Sequence[str], timelines: Collection[Timeline]) -> Pro
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TrainingSet:
     """Labelled recordings, as a model of pictures observes them."""
 
     data: Data
@@ -125,11 +125,11 @@ def train(
                 f"{loaded.name} has no phases to train on in {some(recipe.splits)}. "
                 """Choose other splits, as in --set 'splits=["train", "test"]'."""
             )
-        lessons = Lessons.of(recipe, base, loaded, samples)
-        count = len(lessons.recordings)
+        labelled = TrainingSet.of(recipe, base, loaded, samples)
+        count = len(labelled.recordings)
         note(f"{recipe.name} on {loaded.name}: {len(samples)} frames of {count} operations.")
         named = replace(loaded, public=loaded.public or keep_names)
-        phases = lessons.fit(recipe).described(
+        phases = labelled.fit(recipe).described(
             data=named.shared_name,
             data_about=loaded.about,
             caveats=loaded.caveats,

@@ -215,8 +215,8 @@ def _announce(
         note(f"The network is that of {base!r}, with {words - len(base.vocabulary)} new words.")
     if seen := sorted(set(map(group_of, held_out)).intersection(known)):
         warn(
-            f"{base!r} was trained on {some(seen)}, which this run validates on. That favours the "
-            "starting weights. Add videos, or choose others with --set validation.groups=[...]."
+            f"The parent was trained on {some(seen)}, which this run validates on. That favours "
+            "its weights. Add videos, or choose others with --set validation.groups=[...]."
         )
     if not held_out and any(phase.patience and phase.epochs for phase in recipe.phase):
         warn("`patience` has no effect without validation. Raise validation.share above 0.")

@@ -80,12 +80,12 @@ class TemporalPhases(PhaseModel):
         self.inputs.fit(recordings)
         # Every second frame too, since a user may sample more thinly than the training set.
         views = (v for r in recordings for v in (r, r, r[::2], r[1::2]) if v.is_labelled)
-        lessons = [self._lesson(view) for view in views]
+        examples = [self._example(view) for view in views]
         optimiser = torch.optim.AdamW(self.train().parameters(), weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, self._steps)
-        for place in torch.randint(len(lessons), [self._steps]).tolist():
+        for place in torch.randint(len(examples), [self._steps]).tolist():
             optimiser.zero_grad()
-            self._loss(*_cropped(lessons[place])).backward()
+            self._loss(*_cropped(examples[place])).backward()
             nn.utils.clip_grad_norm_(self.parameters(), 1.0)
             optimiser.step()
             schedule.step()
@@ -98,7 +98,7 @@ class TemporalPhases(PhaseModel):
     def _read(self, recording: Observations) -> list[Tensor]:
         return [torch.from_numpy(read(recording)) for read in (self.inputs.cues, self.inputs.looks)]
 
-    def _lesson(self, recording: Observations) -> list[Tensor]:
+    def _example(self, recording: Observations) -> list[Tensor]:
         labels = recording.tick_phases()
         weights = balanced(labels, self._phases, power=0.5)
         return [*self._read(recording), *map(torch.from_numpy, (np.maximum(labels, 0), weights))]

@@ -36,13 +36,13 @@ class Witness:
     """Another model, whose facts about each picture go into the prompt."""
 
     def __init__(self, name: str) -> None:
-        self._model = zoo.load(name, device="cpu", precision="fp32")
-        if self._model.feature.track != "image":
-            raise ZooError(f"facts_from: {name} reads {self._model.feature.reads}, not pictures.")
+        self.model = zoo.load(name, device="cpu", precision="fp32")
+        if self.model.feature.track != "image":
+            raise ZooError(f"facts_from: {name} reads {self.model.feature.reads}, not pictures.")
         weights = hashlib.sha256()
-        for tensor in self._model.network.state_dict().values():
+        for tensor in self.model.network.state_dict().values():
             weights.update(tensor.flatten().contiguous().view(torch.uint8).numpy().tobytes())
-        config = self._model.config.model_dump(mode="json", exclude={"about", "zoo_version"})
+        config = self.model.config.model_dump(mode="json", exclude={"about", "zoo_version"})
         self.key = digest([config, weights.hexdigest()])
         self._said: dict[str, str] = {}
 
@@ -51,10 +51,10 @@ class Witness:
         pictures = [sample.image for sample in samples if sample.image is not None]
         keys = list(map(content_hash, pictures))
         new = {key: seen for key, seen in zip(keys, pictures, strict=True) if key not in self._said}
-        if self._model.network.device != device:
-            self._model.to(device, "fp32")
+        if self.model.network.device != device:
+            self.model.to(device, "fp32")
         with torch.autocast(device.type, enabled=False):
-            captions = self._model.caption(list(map(open_image, new.values()))) if new else []
+            captions = self.model.caption(list(map(open_image, new.values()))) if new else []
         for key, caption in zip(new, captions, strict=True):
             self._said[key] = (caption.supported or NOTHING).rstrip(".")
         return [f"Another model reports: {self._said[key]}." for key in keys]

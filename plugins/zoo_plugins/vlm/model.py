@@ -87,6 +87,9 @@ class VisionLanguageModel(Model):
         """Pin the base, and give a model that is about to learn an adapter."""
         return {**options, "base": bases.find(options["base"])[0], "rank": options["rank"] or RANK}
 
+    def consulted(self) -> Sequence[Any]:
+        return [self._witness.model] if self._witness else []
+
     @classmethod
     def builds_on(cls, options: Mapping[str, Any]) -> str:
         return str(options.get("base", ""))

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 import zoo
 from hub.loopback import serving
-from support import SCENE
+from support import SCENE, small_demo
 from zoo import registry
 from zoo.data.graph import parse_graph
 from zoo.interfaces import Answer, Candidate, Data, Model, Reward, Sample
@@ -185,3 +185,20 @@ def test_the_benchmark_puts_it_untuned_beside_it_tuned(tiny_vlm, data, tmp_path)
     assert rows["llava"].parameters < rows["llava, fine-tuned"].parameters
     assert "prompt(" in rows["llava"].signature
     assert rows["llava"].command[3] == str(tiny_vlm("llava"))
+
+
+def test_what_the_consulted_model_was_trained_on_counts_as_seen(tiny_vlm, image_run, tmp_path):
+    frames = small_demo("image", every=8)
+    swapped = replace(frames, splits={"train": frames.split("test"), "test": frames.split("train")})
+    part = {"name": "vlm", "base": str(tiny_vlm("llava")), "facts_from": str(image_run)}
+    changes = SHORT | {"model": part, "search.max_length": 2, "validation.share": 0}
+    options = {"data": swapped, "metrics": "bleu"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("zoo.leaderboard.rows.floor_rows", lambda *arguments: ([], {}))
+        board = zoo.benchmark(recipe("", changes), out=tmp_path, seeds=1, jobs=1, **options)
+    (row,) = (row for row in board.tables[0].rows if row.kind == "model")
+    trained = {sample.group for sample in frames.split("train")}
+    assert row.seen == dict.fromkeys(trained, "trained")
+    told = zoo.load(tiny_vlm("llava"), facts_from=str(image_run))
+    with pytest.warns(zoo.ZooWarning, match="overstate"):
+        assert zoo.evaluate(told, max_length=2, **options).seen == row.seen
