@@ -65,7 +65,7 @@ def test_a_stray_detection_is_no_event_and_a_single_frame_in_place_is():
 @pytest.mark.parametrize("rows", [slice(1), slice(2), slice(33), slice(50, 65)])
 def test_an_excerpt_without_the_main_steps_has_none(rows):
     course = course_of(WHOLE[rows])
-    assert course.refusal
+    assert "an excerpt" in course.refusal
     assert course.phases == course.events == ()
 
 

@@ -10,7 +10,7 @@ from zoo import limits, registry
 from zoo._util.arguments import typed
 from zoo._util.escaping import view
 from zoo.data.sample import Data
-from zoo.errors import ZooError, some, suggest, warn
+from zoo.errors import ZooError, counted, some, suggest, warn
 from zoo.evaluation import java
 from zoo.facts.lexicon import load_lexicon
 from zoo.files import digest
@@ -80,7 +80,8 @@ class Scores(Mapping[str, float]):
         notes = [
             *(f"{keys}: unavailable: {why}" for keys, why in by_reason(self.unavailable).items()),
             *(f"{name} was skipped: {why}" for name, why in self.missing_floors.items()),
-            *[f"Not held out: the weights had seen {len(self.seen)} groups."] * bool(self.seen),
+            *[f"Not held out: the weights had seen {counted(len(self.seen), 'group')}."]
+            * bool(self.seen),
             f"{self.count} samples. Signature: {self.signature}",
         ]
         return view("", ("Metric", "Score", *self.floors), rows, notes)

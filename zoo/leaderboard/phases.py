@@ -10,7 +10,7 @@ import numpy as np
 from zoo import registry
 from zoo._util.progress import track
 from zoo.data.sample import Data
-from zoo.errors import ZooError
+from zoo.errors import ZooError, counted
 from zoo.evaluation.phases import phase_signature
 from zoo.evaluation.uncertainty import jackknife_interval
 from zoo.importers.datasets import load_folds
@@ -46,7 +46,9 @@ def _rows(request: Request, recipe: PhaseRecipe, data: Data, words: list[str]) -
     labelled = TrainingSet.of(recipe, base, data, samples)
     groups, seeds = list(labelled.recordings), range(recipe.seed, recipe.seed + request.seeds)
     if not 2 <= (count := request.folds or len(groups)) <= len(groups):
-        raise ZooError(f"{data.name} has {len(groups)} recordings, too few to leave some out.")
+        raise ZooError(
+            f"{data.name} has {counted(len(groups), 'recording')}, too few to leave some out."
+        )
     found: dict[int, dict[str, metrics.PhaseScores]] = {seed: {} for seed in seeds}
     clock, work = {}, [(seed, groups[fold::count]) for seed in seeds for fold in range(count)]
     for seed, tested in track(work, recipe.name, len(work)):

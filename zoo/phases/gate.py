@@ -16,6 +16,8 @@ RECOGNISED, CONTINUITY, AGREEMENT, IN_PLACE = 0.5, 0.15, 0.6, 0.7
 """The least of each kind of `Evidence` that a note needs."""
 PAIRS = 500
 """Continuity is measured on at most this many pairs of frames."""
+BRIEF = 300.0
+"""In fewer seconds, low continuity is no sign of shuffled frames."""
 
 
 @dataclass(frozen=True)
@@ -110,14 +112,18 @@ def refusal(
     """Say why no note can be stood by. The reason names no step, lest it be read as stating one."""
     if evidence.recognised < RECOGNISED:
         return f"Only {evidence.recognised:.0%} of the frames look like a {procedure.name}."
-    if evidence.continuity < CONTINUITY:
-        return "The frames do not follow one another as those of one recording do."
     seen = {event.name for event in events}
     lacks_event = any(kind.required and name not in seen for name, kind in procedure.events.items())
     missing = unseen(steps, procedure)
     # Several events, each in its place, prove the operation though one main step is in doubt.
     proved = len(seen) == len(procedure.events) > 1 and len(missing) == 1
-    if lacks_event or (missing and not (proved and has_room(min(missing), steps, procedure, span))):
+    excused = proved and has_room(min(missing), steps, procedure, span)
+    lacking = lacks_event or (missing and not excused)
+    # A few frames differ from their neighbours as much as from any other, shuffled or not.
+    brief = span[1] - span[0] < BRIEF
+    if evidence.continuity < CONTINUITY and not (lacking and brief):
+        return "The frames do not follow one another as those of one recording do."
+    if lacking:
         return (
             f"The main steps of a {procedure.name} were not all seen. "
             "This may be an excerpt, or another operation."

@@ -10,7 +10,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCardData
 
 from zoo._util.escaping import markdown
-from zoo.errors import some
+from zoo.errors import counted, some
 from zoo.facts.beliefs import Speaker
 from zoo.facts.records import Finding
 from zoo.files import digest
@@ -158,7 +158,8 @@ def _phases(config: PhaseConfig) -> list[str]:
     )
     trained = (
         f"The phase model is {config.model.name}, of {config.distribution}. It was trained on "
-        f"{about.operations} operations of {about.data}, with seed {about.seed}. {about.data_about}"
+        f"{counted(about.operations, 'operation')} of {about.data}, with seed {about.seed}. "
+        f"{about.data_about}"
     )
     listed = [*(f"- {markdown(line)}" for line in about.caveats), *map(_seen, about.seen)]
     findings = (part for finding in about.findings for part in _finding(finding))

@@ -12,7 +12,7 @@ from zoo import registry
 from zoo._util.progress import note
 from zoo.catalog import load_model, locate
 from zoo.data.sample import Data, Sample
-from zoo.errors import ZooError, some, warn
+from zoo.errors import ZooError, counted, some, warn
 from zoo.evaluation.phases import by_recording, observe
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
@@ -127,7 +127,8 @@ def train(
             )
         labelled = TrainingSet.of(recipe, base, loaded, samples)
         count = len(labelled.recordings)
-        note(f"{recipe.name} on {loaded.name}: {len(samples)} frames of {count} operations.")
+        size = f"{counted(len(samples), 'frame')} of {counted(count, 'operation')}"
+        note(f"{recipe.name} on {loaded.name}: {size}.")
         named = replace(loaded, public=loaded.public or keep_names)
         phases = labelled.fit(recipe).described(
             data=named.shared_name,
