@@ -4,76 +4,71 @@ python benchmarks/notes.py MODEL --frames FOLDER --fps 0.25
 
 FOLDER holds a whole operation. It is captioned once. Each report then replays those captions, so
 that the network's noise does not hide the rest. The long recording holds each frame ten times.
+Memory is what Python and NumPy allocate, since the process's own peak is set by the network.
 """
 
 import pickle
-import resource
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+import tracemalloc
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from unittest.mock import patch
 
 import typer
 
 import zoo
 from zoo.cli.shared import print_table
+from zoo.errors import ZooError
+from zoo.report.report import caption_frames
+from zoo.report.smoothing import Frame
 
-T = TypeVar("T")
 CAPTIONING = "zoo.report.report.caption_frames"
+ROUNDS = 3
 
 
-def _apart(job: Callable[[], T]) -> T:
-    """In a new process, since peak memory never falls."""
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        return pool.submit(job).result()
+def _captioned(model: zoo.Captioner, folder: Path, fps: float) -> list[bytes]:
+    """Pickled, so that each replay allocates its frames anew."""
+    kept = []
 
+    def keeping(*arguments: Any) -> Iterator[Frame]:
+        for frame in caption_frames(*arguments):
+            kept.append(pickle.dumps(frame))
+            yield frame
 
-def _caption(name: str, folder: Path, fps: float, kept: Path) -> float:
-    """Keep the captioned frames, and return the CPU seconds that they took."""
-    from zoo.report.report import caption_frames
-
-    def keeping(*arguments: Any) -> Iterator[Any]:
-        frames = list(caption_frames(*arguments))
-        kept.write_bytes(pickle.dumps(list(map(pickle.dumps, frames))))
-        yield from frames
-
-    model, began = zoo.load(name), time.process_time()
     with patch(CAPTIONING, keeping):
         model.report(folder, fps=fps)
+    return kept
+
+
+def _replay(model: zoo.Captioner, kept: Sequence[bytes], fps: float) -> float:
+    """Write a report of these frames, and return its CPU seconds."""
+
+    def frames(*_: Any) -> Iterator[Frame]:
+        for place, stored in enumerate(kept):
+            frame = replace(pickle.loads(stored), time=place / fps)
+            if frame.caption and not model.phases:
+                frame = replace(frame, caption=replace(frame.caption, observation=None))
+            yield frame
+
+    began = time.process_time()
+    with patch(CAPTIONING, frames), tempfile.TemporaryDirectory() as out:
+        report = model.report(iter(()), out, fps=fps)
+    if report.refusal:
+        raise ZooError(f"There is no note to measure. {report.refusal}")
     return time.process_time() - began
 
 
-def _replay(
-    name: str, fps: float, kept: Path, times: int, phases: bool
-) -> tuple[int, float, float]:
-    """Return the frames, the CPU seconds and the peak MB of a report without its captioning."""
-    model, stored = zoo.load(name), pickle.loads(kept.read_bytes())
-    model.phases = model.phases if phases else None
-    frames = (
-        replace(pickle.loads(stored[place // times]), time=place / fps)
-        for place in range(times * len(stored))
-    )
-    if not phases:
-        frames = (
-            replace(f, caption=f.caption and replace(f.caption, observation=None)) for f in frames
-        )
-    began = time.process_time()
-    with patch(CAPTIONING, lambda *_: frames), tempfile.TemporaryDirectory() as out:
-        report = model.report(iter(()), out, fps=fps)
-    if phases and not report.note:
-        sys.exit(f"There is no note to measure. {report.no_note}")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return (
-        report.frames,
-        time.process_time() - began,
-        peak / 2 ** (20 if sys.platform == "darwin" else 10),
-    )
+def _cost(model: zoo.Captioner, kept: Sequence[bytes], fps: float) -> tuple[float, float]:
+    """Return the CPU milliseconds a frame, and the peak MB."""
+    seconds = min(_replay(model, kept, fps) for _ in range(ROUNDS))
+    tracemalloc.start()
+    _replay(model, kept, fps)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return 1000 * seconds / len(kept), peak / 2**20
 
 
 def main(
@@ -82,20 +77,17 @@ def main(
     fps: Annotated[float, typer.Option(help="Its frames a second.")],
 ) -> None:
     """Measure a report with and without phases, at one and ten times the length."""
+    noting, plain = zoo.load(name), zoo.load(name)
+    plain.phases, began = None, time.process_time()
+    kept = _captioned(noting, frames, fps)
+    whole = 1000 * (time.process_time() - began) / len(kept)
+    print(f"With its captioning, a frame takes {whole:.0f} CPU ms.")
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        kept = Path(folder, "frames.pickle")
-        captioning = _apart(partial(_caption, name, frames, fps, kept))
-        for times in (1, 10):
-            (count, plain, low), (_, noted, high) = (
-                _apart(partial(_replay, name, fps, kept, times, phases)) for phases in (False, True)
-            )
-            added = (noted - plain) / (times * captioning)
-            figures = (f"{plain:.2f}", f"{noted:.2f}", f"{added:.2%}", f"{low:.0f}", f"{high:.0f}")
-            rows.append([str(count), *figures])
-    header = ("frames", "CPU s", "with a note", "added to a whole report", "peak MB", "with a note")
-    print_table(header, rows)
-    print(f"The short report took {captioning:.0f} CPU s with its captioning.")
+    for times in (1, 10):
+        held = [frame for frame in kept for _ in range(times)]
+        for label, model in {"no": plain, "yes": noting}.items():
+            rows.append([str(len(held)), label, *(f"{x:.2f}" for x in _cost(model, held, fps))])
+    print_table(("frames", "note", "CPU ms a frame, after captioning", "peak MB"), rows)
 
 
 if __name__ == "__main__":
