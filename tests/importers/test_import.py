@@ -126,7 +126,7 @@ def test_one_patients_videos_stay_in_one_split(imported):
 def test_a_split_by_sample_is_made_only_on_request_and_with_a_warning(importing):
     result = importing("vidéos/Case 1.mp4", "start,end,caption\n0,5,x", "--split-by-sample")
     assert "inflates scores" in result.err
-    assert "test: 1 captions" in result.err
+    assert "test: 1 caption for" in result.err
 
 
 def test_subtitles_beside_the_videos_are_found(cli):
@@ -136,7 +136,7 @@ def test_subtitles_beside_the_videos_are_found(cli):
     assert "left out: Case 2" in result.err
     found = [(s.group, s.time, s.references) for s in load_data("out").splits["train"]]
     assert found == [("Case 1", 1, ("One",)), ("Case 3", 2, ("Three",))]
-    assert "1 frames of Case 1" in cli("data", "import", "vidéos/Case 1.mp4", "--out", "one").err
+    assert "1 frame of Case 1" in cli("data", "import", "vidéos/Case 1.mp4", "--out", "one").err
 
 
 def test_borders_are_cut_alike_from_dark_frames_too_and_boxes_follow(imported):

@@ -8,7 +8,7 @@ import typer
 
 from zoo._util.progress import note
 from zoo.cli import shared
-from zoo.errors import ZooError, some
+from zoo.errors import ZooError, counted, some
 
 if TYPE_CHECKING:
     from zoo.evaluation.data_check import Report
@@ -111,8 +111,8 @@ def import_(
         origin = f" of {some(sorted(groups))}" if groups else ""
         captioned = sum("caption" in row for row in splits[name])
         phases = len({row["phase"] for row in splits[name]} - {""})
-        held = [f"{captioned} captions"] * bool(captioned) + [f"{phases} phases"] * bool(phases)
-        note(f"{name}: {' and '.join(held)} for {len(frames)} frames{origin}.")
+        held = [counted(n, noun) for n, noun in ((captioned, "caption"), (phases, "phase")) if n]
+        note(f"{name}: {' and '.join(held)} for {counted(len(frames), 'frame')}{origin}.")
     print(out / "manifest.csv")
 
 
