@@ -11,7 +11,7 @@ import argparse
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -62,6 +62,8 @@ def variants(whole: Observations) -> Trials:
     yield from (("One minute", whole[at : at + 15]) for at in range(0, len(rows) - 14, 15))
     cuts = [len(rows) * tenth // 10 for tenth in range(1, 10)]
     yield from (("The end cut off, at each tenth", whole[:cut]) for cut in cuts)
+    late = range(len(rows) - 180, len(rows), 4)
+    yield from (("The end cut off, within the last 12 minutes", whole[:cut]) for cut in late)
     yield from (("The start cut off, at each tenth", whole[cut:]) for cut in cuts)
     yield "Backwards", laid_out(whole, rows[::-1])
     pieces = {f"pieces of {s} s": np.split(rows, rows[s // 4 :: s // 4]) for s in (4, 32, 120, 300)}
@@ -94,12 +96,26 @@ def gate(trials: Sequence[tuple[str, TrainedPhases, Observations]]) -> Rows:
     ]
 
 
-def scores(name: str, judged: Judged, clock: bool = False) -> dict[str, Any]:
+def by_the_clock(model: TrainedPhases, recording: Observations) -> Any:
+    return metrics.by_the_clock(model.config.procedure, recording)
+
+
+def stated(model: TrainedPhases, recording: Observations) -> Any:
+    """Give a frame its phase only where a report would state it. Any other frame is wrong."""
+    found, times = np.full(len(recording.times), -1), recording.times
+    for phase in model.course(recording).phases:
+        place = model.config.procedure.names.index(phase.name)
+        found[(times >= phase.start) & (times < phase.end)] = place
+    return found
+
+
+def scores(
+    name: str,
+    judged: Judged,
+    guess: Callable[[TrainedPhases, Observations], Any] = TrainedPhases.guess,
+) -> dict[str, Any]:
     names = judged[0][0].config.procedure.names
-    each = [
-        metrics.score(r, metrics.by_the_clock(m.config.procedure, r) if clock else m.guess(r))
-        for m, r in judged
-    ]
+    each = [metrics.score(recording, guess(model, recording)) for model, recording in judged]
     summary = metrics.summarise(each, names)
     return {
         "Frames": name,
@@ -220,9 +236,10 @@ def measure(cholec80: Path, cholect50: Path, others: Path) -> dict[str, Rows]:
     return {
         "Phases, on operations that were left out": [
             *(scores(name, [(m, r[rows]) for m, r in judged]) for name, rows in thinnings.items()),
-            scores("Every 4 s, by the clock only", judged, clock=True),
+            scores("Every 4 s, only what a report states", judged, stated),
+            scores("Every 4 s, by the clock only", judged, by_the_clock),
             scores("CholecT50", elsewhere),
-            scores("CholecT50, by the clock only", elsewhere, clock=True),
+            scores("CholecT50, by the clock only", elsewhere, by_the_clock),
         ],
         "Statements that the labels can check, and that are true": tally(said),
         "Which recordings get a note": gate(trials),
