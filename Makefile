@@ -1,5 +1,5 @@
 PYTHON ?= python3
-WORKERS ?= 2
+WORKERS ?= 3
 BIN := .venv/bin
 LOWEST ?= .venv-lowest
 
@@ -10,7 +10,7 @@ demo: setup
 
 # A file's tests stay on one worker, so that its fixtures are built once.
 test: setup
-	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile
+	$(BIN)/python -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder
 
 # The same tests, or those in TESTS, on the lowest version that each requirement allows.
 test-lowest:
@@ -18,7 +18,7 @@ test-lowest:
 	$(LOWEST)/bin/python -m pip install uv
 	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct \
 		-r pyproject.toml --extra dev -e . -e plugins/cholecystectomy
-	$(LOWEST)/bin/python -m pytest -n $(WORKERS) --dist loadfile $(TESTS)
+	$(LOWEST)/bin/python -m pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(TESTS)
 
 lint: setup
 	$(BIN)/ruff check .

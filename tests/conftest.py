@@ -26,6 +26,12 @@ settings.load_profile("quick")
 pytest_plugins = ["pages"]
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the files that launch processes, so that no worker is left alone with one."""
+    slow = ("test_distributed", "test_stand_in", "test_scoring", "test_packaging", "test_guide")
+    items.sort(key=lambda item: item.path.stem not in slow)
+
+
 def pytest_runtest_setup():
     """Keep what is alive by now, mostly torch's modules, out of later garbage collections.
 

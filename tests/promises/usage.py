@@ -79,4 +79,6 @@ def predictions(model, data=DATA):
 
 def cider(model, data):
     options = {"metrics": "cider_d", "device": "cpu", "precision": "fp32", "batch_size": 128}
-    return round(zoo.evaluate(model, data=data, **options)["cider_d"], 3)
+    loaded = zoo.load(model)
+    loaded.config = loaded.config.model_copy(update={"facts": None})  # They take a second search.
+    return round(zoo.evaluate(loaded, data=data, **options)["cider_d"], 3)
