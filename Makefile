@@ -1,5 +1,5 @@
 PYTHON ?= python3
-WORKERS ?= 3
+WORKERS ?= 2
 BIN := .venv/bin
 LOWEST ?= .venv-lowest
 
@@ -28,7 +28,7 @@ lint: setup
 
 setup: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml plugins/cholecystectomy/pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -e '.[dev]' -e plugins/cholecystectomy
 	touch $@

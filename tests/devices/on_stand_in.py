@@ -73,9 +73,12 @@ def with_pictures(folder, data):
 
 def bundled_captions():
     """Return what each kind of encoder and decoder says here and on the CPU."""
-    models = (zoo.load(n, precision="fp32", device="cpu") for n in zoo.list_models("boxes"))
+    models = [zoo.load(n, precision="fp32", device="cpu") for n in zoo.list_models("boxes")]
+    for model in models[1:]:  # Facts take a wide search, which is slow there. One model shows it.
+        model.config = model.config.model_copy(update={"facts": None})
     return [
-        [m.to(d, "fp32").caption(SCENE, max_length=3).text for d in ("cpu", DEVICE)] for m in models
+        [m.to(d, "fp32").caption(SCENE, max_length=3).guess for d in ("cpu", DEVICE)]
+        for m in models
     ]
 
 

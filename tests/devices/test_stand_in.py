@@ -29,7 +29,7 @@ def test_a_run_trains_there_and_resumes_to_the_same_weights(seen):
 
 def test_every_bundled_model_says_what_it_says_on_the_cpu(seen):
     assert len(seen["captions"]) >= 8
-    assert all(here == there for here, there in seen["captions"])
+    assert all(here == there != "" for here, there in seen["captions"])
 
 
 def test_image_models_report_and_the_floors_extract_their_features_there(seen):

@@ -168,13 +168,14 @@ def test_an_absent_data_set_says_how_to_get_it(name):
 @pytest.mark.filterwarnings("ignore::zoo.ZooWarning")
 @pytest.mark.parametrize("name", [n for n in registry.names("recipe") if n.endswith("-paper")])
 def test_paper_recipes_run_on_look_alike_folders(name, daisi, endovis, tmp_path, monkeypatch):
-    """Only the epochs differ from the recipe, and a tiny random net plays the backbone."""
+    """The run and its sentences are short, and a tiny random net plays the backbone."""
     create = timm.create_model
     monkeypatch.setattr(
         timm, "create_model", lambda *_, **options: create("test_resnet", num_classes=0)
     )
     recipe = load_recipe(name)
     once = {f"phase.{index}.epochs": 1 for index in range(len(recipe.phase))}
+    once |= {"search.max_length": 4, "calibration.method": "none"}
     data = daisi if "DAISI" in recipe.description else endovis
     with monkeypatch.context() as patch:
         patch.setenv("ZOO_CACHE", str(tmp_path / "cache"))

@@ -97,7 +97,7 @@ def test_accelerate_launch_runs_the_command(tmp_path, cli):
     # Without MPI, --multi_gpu is what makes accelerate start several processes, on CPUs too.
     many = ["accelerate.commands.launch", "--multi_gpu", "--num_processes=2", *place]
     quick = ["--set=xe.epochs=1", "--set=scst.epochs=1", "--set=validation.refit=false"]
-    quick += ["--set=search.max_length=6"]
+    quick += ["--set=search.max_length=6", "--set=calibration.method=validation"]
     command = [
         "train",
         "lstm-nephrectomy",
