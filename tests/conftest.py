@@ -45,6 +45,7 @@ def pytest_runtest_setup():
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZOO_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr("os.fsync", lambda _: None)  # No test cuts the power, and disks are slow.
         tiny = {"backbone": "test_resnet", "size": 32, "pretrained": False}
         patch.setattr("zoo_plugins.features.floors.BACKBONE", tiny)
         yield

@@ -179,7 +179,6 @@ def test_paper_recipes_run_on_look_alike_folders(name, daisi, endovis, tmp_path,
     data = daisi if "DAISI" in recipe.description else endovis
     with monkeypatch.context() as patch:
         patch.setenv("ZOO_CACHE", str(tmp_path / "cache"))
-        patch.setattr("os.fsync", lambda _: None)
         # At these sizes a checkpoint is slower to write than an epoch, and nothing here resumes.
         patch.setattr("zoo.training.run_folder.Checkpoint.write", lambda *_: None)
         model = zoo.train(recipe, data=data, out=tmp_path / "run", overrides=once)
