@@ -160,6 +160,12 @@ def move(source: Path, target: Path) -> None:
     source.replace(target)
 
 
+def flush(path: Path) -> None:
+    """Wait until a written file is on the disk."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
     """Yield a path to write. It replaces `path` whole, or not at all."""
@@ -169,8 +175,7 @@ def atomic(path: Path, *, durable: bool = True) -> Iterator[Path]:
         try:
             yield partial
             if durable:
-                with partial.open("rb+") as file:
-                    os.fsync(file.fileno())
+                flush(partial)
             move(partial, path)
         finally:
             partial.unlink(missing_ok=True)

@@ -75,17 +75,12 @@ def _names(root: Path) -> list[str]:
     return sorted(file.relative_to(root).as_posix() for file in root.rglob("*") if file.is_file())
 
 
-def _flush(path: Path) -> None:
-    with path.open("rb+") as file:
-        os.fsync(file.fileno())
-
-
 def _write(path: Path, document: BaseModel) -> None:
     """Under the lock one temporary name will do, so that kills leave no litter."""
     partial = path.with_name(_NEXT)
     partial.unlink(missing_ok=True)
     partial.write_bytes(document.model_dump_json(indent=1).encode())
-    _flush(partial)
+    files.flush(partial)
     files.move(partial, path)
 
 
@@ -207,7 +202,7 @@ def _swap(path: Path, plan: _Plan) -> None:
 def _commit(path: Path, plan: _Plan) -> None:
     staged = path / plan.within / STAGING
     for name in _names(staged) if plan.old else ():
-        _flush(staged / name)
+        files.flush(staged / name)
     _write(path / PLAN, plan)
     try:
         _swap(path, plan)
@@ -380,7 +375,7 @@ def file(path: Path, kind: str, *, earlier: Callable[[Path], bool] | None = None
             staged.unlink(missing_ok=True)
             yield staged
             refuse_foreign()
-            _flush(staged)
+            files.flush(staged)
             with suppress(OSError):  # Without a cache, the next run asks for another name.
                 receipts.mkdir(parents=True, exist_ok=True)
                 receipt(staged).touch()
