@@ -14,6 +14,9 @@ EXAMPLE = """{"width": 1280, "height": 1024,
              {"label": "prograsp_forceps", "box": [10, 420, 520, 640]}]}"""
 FOUR_NUMBERS = "a box is four numbers, [xmin, ymin, xmax, ymax]"
 
+# `Fact(ANY_INSTRUMENT)` says that some instrument is in view, and names none.
+ANY_INSTRUMENT = "instrument"
+
 Box = tuple[float, float, float, float]
 
 
