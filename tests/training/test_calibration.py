@@ -8,6 +8,7 @@ import pytest
 
 import zoo
 from support import small_demo, tiny_recipe
+from zoo.data.sample import Sample
 from zoo.data.scene import Fact
 from zoo.evaluation import calibrate
 from zoo.facts.beliefs import Speaker
@@ -15,6 +16,7 @@ from zoo.facts.calibration import Trial
 from zoo.facts.lexicon import load_lexicon
 from zoo.model.network import Network
 from zoo.training.run_folder import RunFolder
+from zoo.training.sampling import fold_groups
 from zoo.training.stages import Stages
 
 QUICK = {"xe.epochs": 3, "scst.epochs": 0, "validation.monitor": "loss"}
@@ -102,6 +104,14 @@ def test_three_videos_are_each_judged_by_weights_that_never_saw_them(tmp_path, m
     monkeypatch.setattr("zoo.training.cross_fitting.load_data", lambda *_: data)
     assert cli("calibrate", plain.path, "--data=demo", "--folds=3").status == 0
     assert zoo.load(plain.path).config.facts.curves == model.config.facts.curves
+
+
+def test_no_fold_takes_every_video_with_captions():
+    listed = [Sample(f"{n}", group="listed", instruments=()) for n in range(90)]
+    captioned = [Sample(name, ("a hook",), group=name) for name in ("a", "b")]
+    folds = fold_groups(listed + captioned, 2)
+    assert set().union(*folds) == {"listed", "a", "b"}
+    assert all({"a", "b"} - fold for fold in folds)
 
 
 def test_a_small_fine_tune_keeps_its_parents_doubt_and_claims_no_precision(calibrated, tmp_path):

@@ -35,11 +35,13 @@ def cross_fit(
 ) -> Abstention | None:
     """Return None, before any work, if too little can be left out.
 
-    The `known` groups are never left out, since the starting weights were trained on them.
+    A sample is judged by its captions, or by its list of instruments. The `known` groups are never
+    left out, since the starting weights were trained on them.
     """
-    captioned = [sample for sample in samples if sample.references]
-    fresh = [sample for sample in captioned if group_of(sample) not in known]
-    if len(fresh) < LEAST_SAMPLES or len(set(map(group_of, captioned))) < 2:
+    labelled = (s for s in samples if s.references or s.instruments is not None)
+    fresh = [sample for sample in labelled if group_of(sample) not in known]
+    captioned = {group_of(sample) for sample in samples if sample.references}
+    if len(fresh) < LEAST_SAMPLES or len(captioned) < 2:
         return None
     parts, outcomes = fold_groups(fresh, folds), list[Outcome]()
     note(f"Calibrating: {len(parts)} more models are trained, each without some of the groups.")
@@ -121,8 +123,8 @@ def calibrate_by_folds(
             f"{model.path} was not trained on {loaded.name}, so there is nothing to cross-fit. "
             "Leave out --folds."
         )
-    known = calibrate.trained_groups(init.config, samples, loaded) if init else ()
     samples += loaded.splits.get("boxes", ()) if chosen.has_feature_phase else ()
+    known = calibrate.trained_groups(init.config, samples, loaded) if init else ()
     config = model.config.model_copy(update={"facts": None, "familiarity": None})
     stages = Stages(chosen, loaded, config, model.vocabulary, init, team)
     epochs = [phase["epochs"] for phase in config.about.phases]

@@ -94,12 +94,12 @@ def _run(
         # It was split by frame, so no held-out sample is of a video that it never saw.
         data, options = data.former, options.model_copy(update={"method": "none"})
     captioned = [*data.split("train"), *data.splits.get("val", ())]
-    known = calibrate.trained_groups(base.config, captioned, data) if base else ()
+    boxed = data.splits.get("boxes", ()) if recipe.has_feature_phase else ()
+    known = calibrate.trained_groups(base.config, [*captioned, *boxed], data) if base else ()
     passed_over = () if first_format else known
     training, held_out = training_and_validation(data, recipe.validation, passed_over)
     captioned = training + held_out
-    if recipe.has_feature_phase:
-        training += data.splits.get("boxes", ())
+    training += boxed
     everything, refit = training + held_out, bool(recipe.validation.refit and held_out)
     aim = None
     if options.method != "none":

@@ -35,10 +35,14 @@ def training_and_validation(data: Data, options: Validation, known: Collection[s
 
 
 def fold_groups(samples: Sequence[Sample], count: int) -> list[set[str]]:
-    """Deal the groups, the largest first, into at most `count` folds of about equal size."""
+    """Deal the groups, the largest first, into at most `count` folds of about equal size.
+
+    Those with captions are dealt first, so that no fold takes them all.
+    """
     sizes = Counter(map(group_of, samples))
+    captioned = {group_of(sample) for sample in samples if sample.references}
     folds, totals = [set[str]() for _ in range(count)], [0] * count
-    for group in sorted(sizes, key=lambda group: (-sizes[group], digest(group))):
+    for group in sorted(sizes, key=lambda g: (g not in captioned, -sizes[g], digest(g))):
         smallest = totals.index(min(totals))
         folds[smallest].add(group)
         totals[smallest] += sizes[group]
