@@ -11,7 +11,7 @@ import zoo
 from support import SCENE, tiny_recipe
 from zoo import ZooError, ZooWarning
 from zoo.data.manifest import read_manifest, read_sentences, write_manifest
-from zoo.data.sample import Sample
+from zoo.data.sample import Mask, Sample
 from zoo.data.splits import draw_by_operation
 from zoo.importers.datasets import load_data
 
@@ -154,3 +154,33 @@ def test_a_patients_clips_are_drawn_into_one_split():
     splits = draw_by_operation([Sample(clip, group=clip) for clip in clips])
     first, second = splits["test"]
     assert first.group.replace("clip0", "clip1") == second.group
+
+
+def test_a_mask_comes_with_the_names_of_its_values(read, tmp_path):
+    Image.new("L", (8, 8), 2).save(tmp_path / "f/m.png")
+    head = "id,caption,image,group,mask,mask_labels\n"
+    rows = "a,x,f/a.png,v,f/m.png,{}\nb,y,f/a.png,v,f/m.png,\nc,z,f/a.png,v,,\n"
+    mask = Mask(tmp_path / "f/m.png", ("background", "cystic_duct", "tool"))
+    for names in ("background|Cystic Duct|tool", '"background, cystic_duct, tool"'):
+        assert [s.mask for s in read(head + rows.format(names))["train"]] == [mask, mask, None]
+    record = {"caption": "x", "image": "f/a.png", "group": "v", "mask": "f/m.png"}
+    (sample,) = read(json.dumps(record | {"mask_labels": mask.labels}), "m.jsonl")["train"]
+    assert sample.mask == mask
+    with pytest.raises(ZooError, match="row 2: mask_labels must give"):
+        read(head + rows.format("liver"))
+    with pytest.warns(ZooWarning, match="masks are not used"):
+        assert not any(s.mask for s in read(head + rows.format(""))["train"])
+
+
+@pytest.mark.parametrize(
+    ("origins", "begins"),
+    [
+        (("machine-transcribed", "Machine transcribed"), ["The captions are machine-transcribed"]),
+        (("model-labelled", ""), ["Some captions are model-labelled"]),
+        (("St Mary's", ""), []),
+    ],
+)
+def test_the_origin_of_captions_becomes_a_caveat(read, tmp_path, origins, begins):
+    read("id,caption,image,group,origin\na,x,f/a.png,v,{}\nb,y,f/a.png,v,{}\n".format(*origins))
+    caveats = read_manifest(tmp_path / "m.csv").caveats
+    assert [" ".join(caveat.split()[:4]).rstrip(":") for caveat in caveats] == begins

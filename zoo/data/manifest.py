@@ -13,12 +13,12 @@ from pathlib import Path
 
 from zoo import limits
 from zoo._util.words import words
-from zoo.data.cells import ERROR_CELL, Clock
+from zoo.data.cells import ERROR_CELL, Clock, listed_in
 from zoo.data.graph import canonical_label, read_graph
 from zoo.data.images import open_image
 from zoo.data.paths import groups_by_path, split_along, split_named
 from zoo.data.problems import Problem, group_by_patient, unused, unused_columns, unused_in_manifest
-from zoo.data.sample import Data, Sample
+from zoo.data.sample import Data, Mask, Sample
 from zoo.data.splits import (
     UNGROUPED,
     draw_by_operation,
@@ -50,6 +50,16 @@ NAMES: Names = {
         *("train_test", "train/test", "train_val_test", "train/val/test", "train_test_split"),
     ),
 }
+FURTHER = ("mask", "mask_labels", "origin")
+"""Columns with no other name. Cells that mean something else in a user's table are passed over."""
+TRANSCRIBED = "machine-transcribed"
+ORIGINS = {
+    TRANSCRIBED: "{} captions are machine-transcribed from speech. Words may be misheard, and a "
+    "narrator does not always speak of what is in view.",
+    "model-labelled": "{} captions are model-labelled: a model proposed them, and a person "
+    "confirmed them. Scores on them favour that model and those taught from it.",
+}
+"""What a caption's `origin` may be, with the caveat that follows it into cards and tables."""
 PREDICTIONS = ("prediction", "predictions", "predicted", "pred", "hypothesis", "generated")
 REFERENCES = ("reference", "references", "ref", "refs", "ground_truth", "gt", "target")
 SENTENCE_NAMES: Names = {
@@ -85,7 +95,7 @@ def read_rows(
 
 
 def write_manifest(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
-    columns = [name for name in NAMES if any(row.get(name) for row in rows)]
+    columns = [name for name in (*NAMES, *FURTHER) if any(row.get(name) for row in rows)]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([*columns, "format_version"])
@@ -137,6 +147,18 @@ def checked_caption(caption: str) -> str:
     return caption
 
 
+def origin_of(cells: Mapping[str, str]) -> str:
+    """Return one of `ORIGINS`, or nothing for a caption that a person wrote."""
+    origin = canonical_label(cells.get("origin", "")).replace("_", "-")
+    return origin if origin in ORIGINS else ""
+
+
+def _caveats(rows: Iterable[Row]) -> tuple[str, ...]:
+    origins = {origin_of(row.cells) for row in rows if "caption" in row.cells}
+    share = "The" if len(origins) == 1 else "Some"
+    return tuple(caveat.format(share) for origin, caveat in ORIGINS.items() if origin in origins)
+
+
 def phase_name(cell: str) -> str:
     """`CalotTriangleDissection` and `Calot triangle dissection` are `calot_triangle_dissection`."""
     if ERROR_CELL.fullmatch(cell):
@@ -180,6 +202,13 @@ class _Reading:
         self.clock = Clock(row.cells["time"] for row in self.rows if "time" in row.cells)
         self.problems: list[Problem] = []
         self.filled = {name for row in self.rows for name in row.cells}
+        self.mask_labels = {row.cells.get("mask_labels") for row in self.rows} - {None}
+        if "mask" in self.filled and not self.mask_labels:
+            message = (
+                "the masks are not used. Name their values from 0 in a column mask_labels, as in "
+                "background|liver|tool."
+            )
+            self.problems.append(Problem("mask", message, fatal=False))
 
     def fault(self, kind: str, row: Row, message: object, *, fatal: bool = True) -> None:
         self.problems.append(Problem(kind, str(message), row.number, fatal))
@@ -236,6 +265,24 @@ class _Reading:
         self.fault("missing", row, f'{column} "{cell}" not found. {hint}')
         return None
 
+    def mask(self, rows: list[Row]) -> Mask | None:
+        row = next((row for row in rows if "mask" in row.cells), None)
+        if not (row and self.mask_labels and (file := self.file(row, "mask"))):
+            return None
+        # Where all masks have the same labels, one row may give them.
+        usual = next(iter(self.mask_labels)) if len(self.mask_labels) == 1 else None
+        cells = listed_in(row.cells.get("mask_labels", usual) or "")
+        labels = [canonical_label(name) for cell in cells for name in re.split("[|,;]", cell)]
+        if len(labels) < 2 or "" in labels or len(set(labels)) < len(labels):
+            self.fault(
+                "mask",
+                row,
+                "mask_labels must give the mask's values from 0 a name each, as in "
+                "background|liver|tool.",
+            )
+            return None
+        return Mask(file, tuple(labels))
+
     def sample(self, rows: list[Row]) -> tuple[Sample, str | None]:
         row, graph, time, split = rows[0], None, None, None
         image, graph_file, features = (self.file(row, column) for column in FILES)
@@ -258,7 +305,9 @@ class _Reading:
             self.fault("split", row, error)
         image, group = image or (graph.image if graph else None), row.cells.get("group")
         name, references, phase = row.cells["id"], self.references(rows), self.phase(rows)
-        return Sample(name, references, image, graph, group, time, features, phase=phase), split
+        mask = self.mask(rows)
+        sample = Sample(name, references, image, graph, group, time, features, mask, phase=phase)
+        return sample, split
 
 
 def _by_split(
@@ -336,7 +385,7 @@ def inspect_manifest(path: Path) -> Inspection:
     former = Data(
         name, _by_split(samples, placed) if any(placed.values()) else draw_splits(samples)
     )
-    data = Data(name, splits, phases=_phase_order(samples))
+    data = Data(name, splits, caveats=_caveats(reading.rows), phases=_phase_order(samples))
     return Inspection(
         data if former.splits == splits else replace(data, former=former), problems, numbers
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from zoo import limits
 from zoo.data.inputs import is_video
+from zoo.data.manifest import origin_of
 from zoo.data.paths import split_named
 from zoo.data.sample import PhaseSpan
 from zoo.errors import ZooError, listed, some, warn
@@ -29,7 +30,8 @@ class Shot:
     group: str | None
     split: str | None
     where: str
-    captions: list[str] = field(default_factory=list)
+    captions: dict[str, str] = field(default_factory=dict)
+    """Each with its origin."""
     group_is_guessed: bool = False
     """It is the name of the video or the folder, since the sheet gives none."""
     offset: float = 0.0
@@ -99,12 +101,12 @@ class Plan:
         group = cells.get("group", group)
         for time, file in moments:
             key = file, time if is_video(file) else None
-            new = Shot(file, time, group, split, label.where, [], guessed, starts.get(file, 0.0))
+            new = Shot(file, time, group, split, label.where, {}, guessed, starts.get(file, 0.0))
             shot = self.shots.setdefault(key, new)
             if (shot.group, shot.split) != (group, split):
                 raise ZooError(f"the same frame has another group or split in {shot.where}.")
-            if label.caption and label.caption not in shot.captions:
-                shot.captions.append(label.caption)
+            if label.caption:
+                shot.captions.setdefault(label.caption, origin_of(cells))
             if label.phase and shot.phase not in (None, label.phase):
                 raise ZooError(f"the same frame has the phase {shot.phase} in {shot.where}.")
             shot.phase = label.phase or shot.phase

@@ -146,7 +146,7 @@ def write_shots(
     for name, shot in shots.items():
         if column := NOT_PICTURES.get(shot.source.suffix.lower()):
             row = _row(name, shot) | {column: _refer(shot.source, name, folder, final)}
-            rows += [row | {"caption": caption} for caption in shot.captions] or [row]
+            rows += _captioned(row, shot.captions)
         else:
             pictures[name] = shot
     for name, image, borders in track(_cropped(pictures, options), "Importing", len(pictures)):
@@ -160,7 +160,7 @@ def write_shots(
             blank.append(name)
             if not shot.phase:  # The operation goes on, so a phase holds for any view.
                 continue
-            captions = []
+            captions = {}
         if is_video(shot.source) or is_dicom(shot.source) or crop != (0, 0, *image.size):
             row["image"] = f"frames/{name}.jpg"
             _write(folder / row["image"], as_jpeg(image.crop(crop)))
@@ -178,7 +178,7 @@ def write_shots(
             picture = _relative(final / row["image"], (final / row["graph"]).parent)
             text = graph.as_json(scene.model_copy(update={"image": Path(picture)}))
             _write(folder / row["graph"], text.encode())
-        rows += [row | {"caption": caption} for caption in captions] or [row]
+        rows += _captioned(row, captions)
     if problems:
         raise ZooError(listed(problems))
     if not rows:
@@ -195,6 +195,10 @@ def _row(name: str, shot: Shot) -> dict[str, str]:
     if shot.time is not None:
         row["time"] = f"{shot.time + shot.offset:.3f}".rstrip("0").rstrip(".")
     return {column: cell or "" for column, cell in row.items()}
+
+
+def _captioned(row: dict[str, str], captions: Mapping[str, str]) -> list[dict[str, str]]:
+    return [row | {"caption": text, "origin": origin} for text, origin in captions.items()] or [row]
 
 
 def _refer(source: Path, name: str, folder: Path, final: Path) -> str:
