@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from zoo import ZooError
 from zoo.data.scene import Fact
-from zoo.facts.lexicon import load_lexicon
+from zoo.facts.lexicon import Lexicon, LexiconFile, load_lexicon
 from zoo.importers.datasets import load_data
 from zoo_plugins.datasets.cholect50 import VERBS, sentence
 
@@ -27,6 +27,51 @@ KIDNEY, GALLBLADDER = load_lexicon("nephrectomy"), load_lexicon("cholecystectomy
 )
 def test_clauses(text, facts):
     assert KIDNEY.read(text) == {Fact(*fact.split()) for fact in facts.split(";") if fact}
+
+
+COLON = Lexicon(
+    "colon",
+    LexiconFile(
+        instruments={"ligasure": (), "suction": ()},
+        verbs={"seal": "sealing", "aspirate": "aspirating", "char": "charring", "hide": "hides"},
+        targets={"vessel": (), "smoke": (), "colon": ()},
+        findings={"bleeding": (), "smoke": (), "bile_leak": "a bile leak", "charring": ()},
+    ),
+    "a test",
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "facts", "findings"),
+    [
+        ("There is bleeding", "", "bleeding"),
+        ("ligasure is sealing a vessel and there is bleeding", "ligasure seal vessel", "bleeding"),
+        ("There is a bile leak and the ligasure is sealing", "ligasure seal", "bile_leak"),
+        ("the ligasure is sealing the bleeding vessel", "ligasure seal vessel", "bleeding"),
+        ("ligasure sealing vessel and smoke hides the colon", "ligasure seal vessel", "smoke"),
+        ("There is no bleeding. The ligasure is sealing", "ligasure seal", ""),
+        ("the ligasure is sealing the vessel without charring", "ligasure seal vessel", ""),
+        ("no smoke, bleeding or bile leak is seen", "", ""),
+        ("no smoke or bleeding, but charring", "", "charring"),
+        ("no ligasure is visible, there is smoke", "", "smoke"),
+        ("bleeding is not seen and there is smoke", "", "smoke"),
+        ("the bleeding has stopped", "", ""),
+        ("the ligasure is charring the vessel", "ligasure char vessel", ""),
+        ("the ligasure is not charring the vessel", "ligasure", ""),
+        ("ligasure sealing and charring a colon", "ligasure seal colon;ligasure char colon", ""),
+        ("the ligasure is sealing and there is charring", "ligasure seal", "charring"),
+        ("the ligasure is sealing and charring is seen", "ligasure seal", "charring"),
+        ("the suction is aspirating smoke", "suction aspirate smoke", "smoke"),
+        ("the suction is aspirating and there is smoke", "suction aspirate", "smoke"),
+    ],
+)
+def test_findings_have_no_instrument(text, facts, findings):
+    acts = {Fact(*fact.split()) for fact in facts.split(";") if fact}
+    assert COLON.read(text) == acts | {Fact(None, None, name) for name in findings.split()}
+
+
+def test_a_lexicon_without_findings_keeps_the_signature_that_scores_were_stored_with():
+    assert KIDNEY.signature == "nephrectomy-c5550139"
 
 
 @given(
@@ -58,7 +103,7 @@ def test_every_endovis_caption_is_read_bar_the_typo(real_data):
     [
         ('[instruments]\na = ["hook"]\nb = ["Hook"]', "names two instruments, a and b"),
         ("[instruments]\na = []\n[verb]\nb = []", "verb: no such key"),
-        ("format_version = 2", "newer"),
+        ("format_version = 3", "newer"),
     ],
 )
 def test_mistakes_in_a_lexicon_are_named(tmp_path, text, message):

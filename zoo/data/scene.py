@@ -21,11 +21,24 @@ Box = tuple[float, float, float, float]
 
 
 class Fact(NamedTuple):
-    """An instrument, what it does, and what to."""
+    """An instrument, what it does, and what to. A finding, such as smoke, is a target alone."""
 
-    instrument: str
+    instrument: str | None
     verb: str | None = None
     target: str | None = None
+
+    @classmethod
+    def of_finding(cls, name: str) -> "Fact":
+        return cls(None, None, name)
+
+    @property
+    def finding(self) -> str | None:
+        return None if self.instrument else self.target
+
+    @property
+    def subject(self) -> str:
+        """What it is about: its instrument, or the finding."""
+        return self.instrument or self.target or ""
 
     @property
     def depth(self) -> int:
@@ -34,7 +47,7 @@ class Fact(NamedTuple):
 
     def cut(self, depth: int) -> "Fact":
         """Return the fact that states only the first parts of this one."""
-        return Fact(*self[:depth])  # type: ignore[arg-type]
+        return Fact(*self[:depth]) if self.instrument else self
 
 
 def canonical_label(label: str) -> str:

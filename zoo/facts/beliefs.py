@@ -8,7 +8,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from zoo.data.scene import Fact
+from zoo.data.scene import ANY_INSTRUMENT, Fact
 from zoo.errors import ZooError
 from zoo.facts.parsing import Parser, implied
 from zoo.interfaces.answers import Answer, Candidate
@@ -40,9 +40,11 @@ class StatedFact:
 
 
 def speaks(answer: Answer, lexicon: Parser) -> bool:
-    """Say whether the model has beliefs of its own, about this lexicon's instruments."""
-    known = lexicon.instruments
-    return answer.beliefs is not None and all(f.instrument in known for f in answer.beliefs)
+    """Say whether the model has its own beliefs, about this lexicon's instruments and findings."""
+    known = {ANY_INSTRUMENT, *lexicon.instruments}
+    return answer.beliefs is not None and all(
+        fact.instrument in known or fact.finding in lexicon.findings for fact in answer.beliefs
+    )
 
 
 def beliefs_from(candidates: Sequence[Candidate], lexicon: Parser) -> dict[Fact, float]:

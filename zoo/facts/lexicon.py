@@ -1,20 +1,24 @@
-"""Lexicons: editable lists of the phrases that name instruments, verbs and targets."""
+"""Lexicons: editable lists of the phrases that name instruments, verbs, targets and findings."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, AliasPath, BaseModel, BeforeValidator, Field
 
 from zoo import registry
-from zoo._util.documents import Record, read_versioned, validated
+from zoo._util.documents import Record, optional, read_versioned, validated
 from zoo._util.words import words
 from zoo.errors import ZooError
 from zoo.facts.parsing import Parser, Phrases
-from zoo.files import digest
+from zoo.files import digest, read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no findings."""
+OWN = "own"
+"""What a lexicon that is not registered is called in all that is stored. A file's name may tell
+whose it is."""
 
 
 Wordings = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -27,6 +31,15 @@ class Grammar(Record):
     negations: Wordings = ("no", "not", "without")
     asides: Wordings = ("with", "using", "near", "from", "under the control of")
     fillers: Wordings = ("a", "an", "the", "is", "are")
+    openers: Wordings = optional(("there is", "there are", "there was", "there were"))
+    alternatives: Wordings = optional(("or", "nor"))
+    absences: Wordings = optional(
+        ("absent", "not seen", "not visible", "not present", "stopped", "has stopped")
+    )
+
+
+FOR_FINDINGS = ("openers", "alternatives", "absences")
+"""The grammar that only a lexicon with findings uses."""
 
 
 class LexiconFile(Record):
@@ -34,6 +47,7 @@ class LexiconFile(Record):
     instruments: Annotated[dict[str, Wordings], Field(min_length=1)]
     verbs: dict[str, Wordings] = Field(default_factory=dict)
     targets: dict[str, Wordings] = Field(default_factory=dict)
+    findings: dict[str, Wordings] = optional({})
     grammar: Grammar = Grammar()
 
 
@@ -45,7 +59,9 @@ class Lexicon(Parser):
         self.signature = f"{name}-{digest(file.model_dump(exclude={'description'}))[:8]}"
         known: Phrases = defaultdict(dict)
         tables = {"instrument": file.instruments, "verb": file.verbs, "target": file.targets}
-        for role, table in tables.items():
+        if both := file.findings.keys() & file.instruments.keys():
+            raise ZooError(f"{where}: {min(both)} is both an instrument and a finding. Keep one.")
+        for role, table in (tables | {"finding": file.findings}).items():
             for key, phrases in table.items():
                 for phrase in (key.replace("_", " "), *phrases):
                     if not words(phrase):
@@ -56,17 +72,56 @@ class Lexicon(Parser):
                             f"{where}: {phrase!r} names two {role}s, {other} and {key}. Keep one."
                         )
         for role, phrases in file.grammar:
-            for phrase in phrases:
+            for phrase in phrases if file.findings or role not in FOR_FINDINGS else ():
                 known[tuple(words(phrase))][role] = phrase
         super().__init__(dict(known), file.instruments)
 
+    @property
+    def registered(self) -> str | None:
+        """Its name, if an installed lexicon of that name has the same words."""
+        known = self.name in registry.names("lexicon")
+        return self.name if known and load_lexicon(self.name).signature == self.signature else None
 
-def load_lexicon(name_or_path: str | Path) -> Lexicon:
-    """Read a registered lexicon, or a TOML file."""
-    path = registry.find_file("lexicon", name_or_path)
+
+LexiconSource = str | Path | Lexicon
+
+
+def load_lexicon(source: LexiconSource) -> Lexicon:
+    """Read a registered lexicon, a TOML file, or the lexicon in a model's folder."""
+    if isinstance(source, Lexicon):
+        return source
+    config = Path(source).expanduser() / "config.json"
+    if source not in registry.names("lexicon") and config.is_file():
+        return _of_model(config)
+    path = registry.find_file("lexicon", source)
     return Lexicon(
         path.stem, validated(LexiconFile, read_versioned(path, FORMAT_VERSION), path), path
     )
+
+
+class _Carrier(BaseModel):
+    """What a model's config says of its lexicon. Scoring files does without the rest, and torch."""
+
+    file: LexiconFile | None = Field(
+        None, validation_alias=AliasChoices(AliasPath("facts", "lexicon"), "lexicon")
+    )
+    name: str | None = Field(None, validation_alias=AliasPath("about", "lexicon"))
+
+
+def _of_model(config: Path) -> Lexicon:
+    found = validated(_Carrier, read_json(config), config)
+    if lexicon := kept_as(found.file, found.name):
+        return lexicon
+    raise ZooError(f"{config.parent}: this model has no lexicon. Give a TOML file.")
+
+
+def kept_as(file: LexiconFile | None, name: str | None) -> Lexicon | None:
+    """Return the lexicon of a model or a report. Older ones hold only a registered name."""
+    if file is None:
+        return load_lexicon(name) if name and name in registry.names("lexicon") else None
+    named = Lexicon(name or OWN, file, "The stored lexicon")
+    changed = name in registry.names("lexicon") and not named.registered
+    return Lexicon(OWN, file, "The stored lexicon") if changed else named
 
 
 def lexicon_for(sentences: Iterable[str]) -> Lexicon | None:

@@ -10,13 +10,14 @@ from zoo import registry
 from zoo._util.documents import Record, optional
 from zoo.data.duplicates import EXACT_BYTES, PICTURE_BYTES
 from zoo.data.sample import Data, Track
+from zoo.facts.lexicon import Lexicon, LexiconFile, kept_as
 from zoo.facts.records import FactCalibration, Familiarity, Finding
 from zoo.recipe import Parts, Search
 from zoo.text import TextRules
 from zoo.version import __version__
 
-FORMAT_VERSION = 3
-"""Versions 1 and 2 are subsets of it, and are read as they are."""
+FORMAT_VERSION = 4
+"""The earlier versions are subsets of it, and are read as they are."""
 
 Role = Literal["trained", "validated", "calibrated"]
 
@@ -76,6 +77,7 @@ class About(Record):
     example: str = optional("")
     """What to tell someone who captions the example."""
     lexicon: str | None = None
+    """The name of its lexicon, if that is a registered one."""
     samples: int = 0
     seed: int = 0
     phases: tuple[dict[str, Any], ...] = ()
@@ -103,6 +105,8 @@ class Config(Parts):
     search: Search = Search()
     min_confidence: float = 0.0
     """A report abstains below this confidence. Chosen on validation data."""
+    lexicon: LexiconFile | None = optional()
+    """The words of its facts. Set it through `with_lexicon`, and read it through `read_lexicon`."""
     facts: FactCalibration | None = optional()
     """With it, the model states facts with probabilities, and `min_confidence` is not used."""
     familiarity: Familiarity | None = optional()
@@ -122,6 +126,17 @@ class Config(Parts):
     def described(self, **about: Any) -> Self:
         """Return a copy with these fields of `about` changed."""
         return self.model_copy(update={"about": self.about.model_copy(update=about)})
+
+    def with_lexicon(self, lexicon: Lexicon | None) -> Self:
+        """Return a copy that carries this lexicon. Facts that were calibrated in another go."""
+        file = lexicon.file if lexicon else None
+        facts = self.facts if self.facts and self.facts.lexicon == file else None
+        changed = self.model_copy(update={"lexicon": file, "facts": facts})
+        return changed.described(lexicon=lexicon.registered if lexicon else None)
+
+    def read_lexicon(self) -> Lexicon | None:
+        """Return the one lexicon in which the model is read, calibrated, scored and reported."""
+        return kept_as(self.facts.lexicon if self.facts else self.lexicon, self.about.lexicon)
 
     def naming(self, *names: str) -> Self:
         """Return a copy in which these data sets may be named."""
