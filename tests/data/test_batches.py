@@ -67,7 +67,7 @@ def test_cutting_a_batch_changes_neither_captions_nor_training(tiny_run, tmp_pat
 
 def test_workers_hold_one_large_picture_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(batches, "WORKERS", 4)
-    monkeypatch.setattr(images, "LARGE", 100)
+    monkeypatch.setattr(images.decoding, "LARGE", 100)
     Image.new("RGB", (20, 20)).save(file := tmp_path / "large.png")
     alone = threading.Lock()
 
@@ -86,5 +86,5 @@ def test_a_picture_converted_in_strips_is_the_one_converted_whole(mode, monkeypa
     ramp = Image.linear_gradient("L").resize((9, 31))
     picture = Image.merge(mode, [ramp] * 4) if mode == "RGBA" else ramp.convert(mode)
     whole = images.open_image(picture)
-    monkeypatch.setattr(images, "LARGE", 80)
+    monkeypatch.setattr(images.decoding, "LARGE", 80)
     assert images.open_image(picture).tobytes() == whole.tobytes()

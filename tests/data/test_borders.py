@@ -1,3 +1,5 @@
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -40,19 +42,48 @@ def test_a_frame_with_nothing_in_it_stays_whole(size):
     assert picture_area(Image.new("RGB", size)) == (0, 0, *size)
 
 
-def test_the_upper_eye_of_a_stacked_pair_is_taken():
+@pytest.mark.parametrize("height", [240, 120, 90])
+def test_the_upper_eye_of_a_stacked_pair_is_taken_however_it_is_squeezed(height):
     pair = Image.new("RGB", (160, 240))
     pair.paste(scene())
     pair.paste(scene().rotate(0, translate=(3, 0)), (0, 120))
-    assert picture_area(pair) == (0, 0, 160, 120)
+    assert picture_area(pair.resize((160, height))) == (0, 0, 160, height // 2)
     pair.paste(scene(seed=1), (0, 120))
-    assert picture_area(pair) == (0, 0, 160, 240)
+    assert picture_area(pair.resize((160, height))) == (0, 0, 160, height)
 
 
-@pytest.mark.parametrize(("live", "still"), [(70, 5), (10, 180)])
-def test_a_recorders_panel_with_a_still_is_left_out(live, still):
-    screen = Image.new("RGB", (240, 140))
-    screen.paste(scene(), (live, 10))
-    screen.paste(scene(seed=1, size=(56, 42)), (still, 80))
-    ImageDraw.Draw(screen).text((still, 12), "ID 0000", "white")
-    assert picture_area(screen) == (live, 10, live + 160, 130)
+def test_an_upright_shaft_through_both_halves_does_not_make_them_two_eyes():
+    frame = scene().point(lambda level: 30 + level // 4)
+    ImageDraw.Draw(frame).rectangle((50, 0, 60, 120), "white")
+    assert picture_area(frame) == (0, 0, 160, 120)
+
+
+PANELS = {
+    "left": ((240, 140), (70, 10), [(5, 80)], (5, 12)),
+    "right": ((240, 140), (10, 10), [(180, 80)], (180, 12)),
+    "below": ((180, 190), (10, 10), [(110, 140)], (12, 145)),
+    "full of stills": ((240, 140), (70, 10), [(5, 3), (5, 49), (5, 95)], (5, 12)),
+    "above and left": ((240, 190), (70, 60), [(5, 130), (170, 5)], (5, 12)),
+}
+
+
+@pytest.mark.parametrize("layout", PANELS)
+@pytest.mark.parametrize("colour", ["black", "#505050", "#102a74"])
+def test_a_recorders_panel_with_stills_is_left_out(layout, colour):
+    size, (left, top), stills, text = PANELS[layout]
+    screen, live = Image.new("RGB", size, colour), (left, top, left + 160, top + 120)
+    screen.paste(scene(), (left, top))
+    for place in stills:
+        screen.paste(scene(seed=1, size=(56, 42)), place)
+    ImageDraw.Draw(screen).text(text, "ID 0000", "white")
+    assert picture_area(screen) == live
+    screen.resize((4 * size[0], 4 * size[1]), Image.Resampling.NEAREST).save(
+        encoded := io.BytesIO(), "JPEG", quality=60
+    )
+    assert np.array(picture_area(Image.open(encoded))) / 4 == pytest.approx(live, abs=2)
+
+
+def test_a_shadow_across_the_picture_is_no_panel():
+    light = ((np.abs(np.arange(640) - 160) - 10) / 80).clip(0, 1)[:, None]
+    frame = Image.fromarray((np.asarray(scene(size=(640, 480))) * light).astype(np.uint8))
+    assert picture_area(frame) == (0, 0, 640, 480)

@@ -10,7 +10,7 @@ import weakref
 
 from PIL import Image
 
-from zoo.data.images import glance_at
+from zoo.data.images import glance_at, reduced
 from zoo.data.sample import Sample
 from zoo.errors import ZooError
 
@@ -29,7 +29,7 @@ def thumbnail(sample: Sample) -> Image.Image:
         # A model that reads only boxes can do without the picture that a graph names.
         with contextlib.suppress(ZooError):
             image = glance_at(sample.image)
-            return image.reduce(math.ceil(max(image.size) / SIDE))
+            return reduced(image, math.ceil(max(image.size) / SIDE)).copy()
     width, height = (sample.graph.width, sample.graph.height) if sample.graph else (16, 9)
     scale = SIDE / max(width, height)
     return Image.new("RGB", (math.ceil(width * scale), math.ceil(height * scale)), BACKGROUND)

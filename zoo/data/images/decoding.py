@@ -1,4 +1,4 @@
-"""Pictures: the one place that decodes them, tells blank ones, and finds their margins."""
+"""The one place that decodes pictures."""
 
 import hashlib
 import io
@@ -6,7 +6,7 @@ import re
 import struct
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -32,6 +32,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # We
 
 
 _decoded: ContextVar[dict[Path, Image.Image] | None] = ContextVar("decoded", default=None)
+_Copies = dict[int, Image.Image]
+_reduced: ContextVar[dict[int, _Copies] | None] = ContextVar("reduced", default=None)
 _task: ContextVar[ExitStack | None] = ContextVar("task", default=None)
 _turn = threading.RLock()
 LARGE = 9_000_000
@@ -48,13 +50,12 @@ def large_pictures_in_turn() -> Iterator[None]:
 
 @contextmanager
 def decoded_once() -> Iterator[None]:
-    """Within this, and on this thread, opening a file again costs only a copy."""
-    outer = _decoded.get()
-    token = _decoded.set({} if outer is None else outer)
-    try:
+    """Within this, and on this thread, a file is decoded once and a picture is `reduced` once."""
+    with ExitStack() as scope:
+        if _decoded.get() is None:
+            scope.callback(_decoded.reset, _decoded.set({}))
+            scope.callback(_reduced.reset, _reduced.set({}))
         yield
-    finally:
-        _decoded.reset(token)
 
 
 def open_image(source: Path | Image.Image) -> Image.Image:
@@ -76,6 +77,22 @@ def glance_at(source: Path | Image.Image) -> Image.Image:
     if source not in known:
         known[source] = _decode(source)
     return known[source]
+
+
+def reduced(image: Image.Image, block: int) -> Image.Image:
+    """Average the pixels in squares of this side, for callers that change nothing.
+
+    Even blocks go by way of the half size, so that all who read a large frame pass over it once.
+    """
+    if block <= 1:
+        return image
+    known = _reduced.get()
+    # Holding the picture itself keeps its id() its own.
+    copies = ({} if known is None else known).setdefault(id(image), {1: image})
+    if block not in copies:
+        even = block > 2 and block % 2 == 0
+        copies[block] = reduced(image, 2).reduce(block // 2) if even else image.reduce(block)
+    return copies[block]
 
 
 def from_bytes(content: bytes, name: str) -> Image.Image:
@@ -225,117 +242,3 @@ def content_hash(source: Path | Image.Image) -> str:
         return sha256(source)
     image = open_image(source)
     return hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()
-
-
-_ONE_COLOUR, _ALL_BLACK, _ALL_WHITE = 16, 12, 243
-
-
-def is_blank(image: Image.Image) -> bool:
-    """Say whether the frame is of one colour, or its middle is all black or all white.
-
-    The outer percentiles are left out, so that a time stamp or noise does not count as content.
-    """
-    pixels = np.asarray(image.resize((80, 60), Image.Resampling.BOX, reducing_gap=2))
-    low, high = np.percentile(pixels, (1, 99), axis=(0, 1))
-    darkest, brightest = np.percentile(pixels[10:50, 20:60], (1, 99))
-    return bool((high - low).max() < _ONE_COLOUR or brightest < _ALL_BLACK or darkest > _ALL_WHITE)
-
-
-BLACK = 24
-SHARE = 0.15
-"""A line belongs to the picture if this much of it is lit: more than a caption in the margin."""
-FLAT = 0.04
-"""A line of a margin varies by less than this share of the picture's brightest level."""
-SAME_VIEW = 0.75
-"""The two halves of a stereo frame correlate at least this much in their details."""
-STACKED = 0.8
-"""Two eyes, one above the other, are at least this high for their width."""
-PLAIN = 4
-
-Crop = tuple[int, int, int, int]
-
-
-class Borders:
-    """One crop for all frames of a size, so that a dark moment is not taken for a margin."""
-
-    def __init__(self, examples: Iterable[Image.Image] = ()) -> None:
-        lit: dict[tuple[int, int], NDArray[np.bool_]] = {}
-        for image in examples:
-            lit[image.size] = (np.asarray(image).max(-1) > BLACK) | lit.get(image.size, False)
-        self._crops: dict[tuple[int, int], Crop] = {}
-        for size, mask in lit.items():
-            columns, rows = (np.flatnonzero(mask.mean(axis) > SHARE).tolist() for axis in (0, 1))
-            if columns and rows:
-                self._crops[size] = (columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)
-
-    def crop(self, size: tuple[int, int]) -> Crop:
-        return self._crops.get(size, (0, 0, *size))
-
-
-def picture_area(image: Image.Image) -> Crop:
-    """Find the picture in one frame: inside plain margins, beside a panel, and one eye of two."""
-    grey = image.convert("L")
-    whole = (0, 0, *grey.size)
-    for area in dict.fromkeys((whole, _inside_margins(grey, whole))):
-        left, top, right, bottom = area
-        if _is_stereo(part := grey.crop(area), stacked=False):
-            return _inside_margins(grey, (left, top, (left + right) // 2, bottom))
-        if part.height > STACKED * part.width and _is_stereo(part, stacked=True):
-            return _inside_margins(grey, (left, top, right, (top + bottom) // 2))
-    return _beside_panel(grey, area)
-
-
-def _beside_panel(grey: Image.Image, area: Crop) -> Crop:
-    """A recorder's panel may keep a still of an earlier moment, with a plain band beside it."""
-    left, top, right, bottom = area
-    pixels = np.asarray(grey)[top:bottom:2, left:right]
-    varied = np.flatnonzero(pixels.max(0) - pixels.min(0) > PLAIN)
-    runs = np.split(varied, np.flatnonzero(np.diff(varied) > 1) + 1)
-    widest = max(runs, key=len)
-    if not len(varied) / 1.6 < len(widest) < len(varied) / 1.1:
-        return area
-    start, end = int(widest[0]), int(widest[-1]) + 1
-    band = pixels[0, start - 1 if start > varied[0] else end]
-    empty = (np.abs(pixels.astype(np.int16) - band) <= PLAIN).mean(0)
-    if empty[np.setdiff1d(varied, widest)].mean() > 0.4 > 2 * empty[widest].mean():
-        return _inside_margins(grey, (left + start, top, left + end, bottom))
-    return area
-
-
-def _inside_margins(grey: Image.Image, area: Crop) -> Crop:
-    pixels, (left, top, right, bottom) = np.asarray(grey), area
-    least = FLAT * np.percentile(pixels[top:bottom:4, left:right:4], 99)
-    # Twice, since one recorder's margins may lie inside another's, in another shade.
-    for _ in range(2):
-        before = left, top, right, bottom
-        first, last = _varied(pixels[top:bottom, left:right], least)
-        top, bottom = top + first, top + last
-        first, last = _varied(pixels[top:bottom, left:right].T, least)
-        left, right = left + first, left + last
-        if before == (left, top, right, bottom):
-            break
-    # So small a remainder is a lit spot in a dark frame.
-    if 4 * (right - left) < area[2] - area[0] or 4 * (bottom - top) < area[3] - area[1]:
-        return area
-    return left, top, right, bottom
-
-
-def _varied(lines: NDArray[np.uint8], least: float) -> tuple[int, int]:
-    """Return the span of the lines that vary by more than a caption in a margin would make them."""
-    # numpy has vector instructions to sort 32-bit numbers, and none for bytes.
-    some = np.sort(lines[:, :: max(1, lines.shape[1] // 96)].astype(np.int32, order="C"))
-    skipped = int(SHARE * some.shape[1])
-    varied = np.flatnonzero(some[:, -1 - skipped] - some[:, skipped] > least)
-    return (int(varied[0]), int(varied[-1]) + 1) if len(varied) else (0, len(lines))
-
-
-def _is_stereo(grey: Image.Image, stacked: bool) -> bool:
-    """Compare the halves' changes along each row, which letterbox bars and gradients lack."""
-    size = (96, 64) if stacked else (192, 32)
-    small = np.asarray(grey.resize(size, Image.Resampling.BILINEAR, reducing_gap=2), np.float32)
-    left, right = (half[:, 2:] - half[:, :-2] for half in np.split(small, 2, 0 if stacked else 1))
-    a, best = left[:, 10:-10] - left[:, 10:-10].mean(), 0.0
-    for shift in range(21):
-        b = right[:, shift : shift + a.shape[1]]
-        best = max(best, float((a * b).sum()) / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-6))
-    return bool(best > SAME_VIEW)
