@@ -132,7 +132,8 @@ def _live_lines(lines: Grey) -> tuple[int, int] | None:
         return None
     start, end = int(widest[0]), int(widest[-1]) + 1
     levels, others = some.astype(np.int16), np.setdiff1d(varied, widest)
-    empty = (np.abs(levels - levels[0, start - 1 if start > varied[0] else end]) <= PLAIN).mean(0)
+    ground = levels[0, others[others < start][-1] + 1 if others[0] < start else others[0] - 1]
+    empty = (np.abs(levels - ground) <= PLAIN).mean(0)
     if empty[others].mean() > 0.4 > 2 * empty[widest].mean():
         return start, end
     rest = np.delete(levels, slice(start, end), 1)
