@@ -72,7 +72,7 @@ def impressions(model: LoadedModel, items: Sequence[Item]) -> list[Impression]:
                 f"{model.config.about.name} does not say what a picture looks like, so it cannot "
                 "tell frames apart. Choose a model with a feature that reads pixels."
             )
-        unfamiliar = model._is_unfamiliar(item, answer)
+        unfamiliar = model.is_unfamiliar(item, answer)
         caption = judge(answer, thresholds, blank=item.blank, unfamiliar=unfamiliar)
         doubt, reason = doubt_of(caption, answer)
         appearance = answer.appearance.float().cpu().numpy().copy()
