@@ -12,8 +12,8 @@ from zoo.data.sample import Sample
 from zoo.data.scene import Fact
 from zoo.evaluation import calibrate
 from zoo.facts.beliefs import Speaker
-from zoo.facts.calibration import Trial
 from zoo.facts.lexicon import load_lexicon
+from zoo.facts.trials import Trial
 from zoo.model.network import Network
 from zoo.training.run_folder import RunFolder
 from zoo.training.sampling import fold_groups

@@ -8,16 +8,27 @@ from typing import Literal, NamedTuple
 
 from zoo._util.documents import Record
 from zoo._util.progress import track
+from zoo._util.words import words
 from zoo.data.batches import Reader, chunks
 from zoo.data.sample import Data, Sample
 from zoo.data.scene import Fact
 from zoo.data.splits import group_of
 from zoo.errors import ZooError, warn
-from zoo.facts.beliefs import MIN_PRECISION, Speaker, calibrated, check_precision, speaks
-from zoo.facts.calibration import Trial, fit_facts, within_reach
+from zoo.facts.beliefs import (
+    LEAST_STATED,
+    MIN_PRECISION,
+    UNNAMED,
+    Beliefs,
+    Speaker,
+    check_precision,
+    speaks,
+)
+from zoo.facts.calibration import fit_facts, within_reach
 from zoo.facts.lexicon import Lexicon, load_lexicon
 from zoo.facts.parsing import implied
 from zoo.facts.records import FactCalibration
+from zoo.facts.table import unstated
+from zoo.facts.trials import Trial
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
 from zoo.model.captions import confidence_of
@@ -70,15 +81,16 @@ class Abstention(Record):
                 f"It abstains below confidence {self.min_confidence:.3f}, as on {self.below} of "
                 f"{self.count} held-out samples. {self.no_facts}"
             ).rstrip()
-        speaker, points = Speaker(self.facts), self.facts.points
+        speaker = Speaker(self.facts)
+        points = [point for point in self.facts.points if point.stated >= LEAST_STATED]
         said = f"Facts are now stated from probability {speaker.threshold:g}"
         where = f"{self.count} held-out samples"
-        if speaker.measured is not None:
-            point = next(point for point in points if point.threshold == speaker.threshold)
+        if speaker.point and speaker.measured is not None:
             return (
                 f"{said}, for a precision of {speaker.min_precision:g}. On {where}, "
-                f"{point.precision:.0%} of those were true, and {point.verbs:.0%} had a verb."
-            )
+                f"{speaker.measured:.0%} of those were true, and {speaker.point.verbs:.0%} had a "
+                f"verb. {unstated(speaker.table)}"
+            ).rstrip()
         if not points:
             return (
                 f"{said}, but on {where} hardly any was even as likely as not, so the model will "
@@ -113,13 +125,38 @@ def threshold_for(confidences: Sequence[float], share: float = SHARE) -> float:
     return sorted(confidences)[place] if share else 0.0
 
 
+def is_labelled(sample: Sample) -> bool:
+    return bool(sample.references) or sample.instruments is not None
+
+
+def _instruments_in(label: str, lexicon: Lexicon) -> set[Fact]:
+    """A label is a whole phrase: a `suction_tube_holder` is no `suction`."""
+    name = lexicon.phrases.get(tuple(words(label.replace("_", " "))), {}).get("instrument")
+    return {Fact(name)} if name else set()
+
+
 def truth_of(sample: Sample, lexicon: Lexicon) -> set[Fact]:
-    return implied(fact for sentence in sample.references for fact in lexicon.read(sentence))
+    """Return what its captions state, and the labelled instruments that the lexicon knows."""
+    labelled = (_instruments_in(label, lexicon) for label in sample.instruments or ())
+    return implied(set[Fact]().union(*labelled, *map(lexicon.read, sample.references)))
+
+
+def trial_of(beliefs: Beliefs, sample: Sample, lexicon: Lexicon, weight: float = 1.0) -> Trial:
+    """Keep the beliefs that the sample's labels can prove true or false."""
+    truth, captioned = truth_of(sample, lexicon), bool(sample.references)
+    judged = {f: p for f, p in beliefs.items() if captioned or (f.instrument and f.depth == 1)}
+    # What the lexicon does not know may be an instrument, or may not.
+    unread = any(map(lexicon.unread, sample.references))
+    unknown = unread if sample.instruments is None else bool(sample.instruments)
+    if unknown and not any(fact.instrument for fact in truth):
+        judged.pop(UNNAMED, None)
+    return Trial(judged, truth, captioned, weight)
 
 
 def reads_most(lexicon: Lexicon, samples: Sequence[Sample]) -> bool:
-    """Say whether a lexicon is one for these captions."""
-    return 2 * sum(bool(truth_of(sample, lexicon)) for sample in samples) >= len(samples)
+    """Say whether a lexicon is one for these labels. An empty view tells nothing of that."""
+    telling = [sample for sample in samples if sample.references or sample.instruments]
+    return 2 * sum(bool(truth_of(sample, lexicon)) for sample in telling) >= len(telling)
 
 
 def aim_for(
@@ -168,8 +205,11 @@ def observe(
         for batches in track(ways, "Calibrating", -(-len(share) // BATCH_SIZE)):
             answers = [model.answers(items, search, lexicon=lexicon) for items in batches]
             for item, *each in zip(batches[0], *answers, strict=True):
-                truth = truth_of(item.sample, lexicon) if lexicon else set()
-                trials = [Trial(answer.beliefs or {}, truth) for answer in each if lexicon]
+                trials = [
+                    trial_of(answer.beliefs or {}, item.sample, lexicon, 1 / len(each))
+                    for answer in each
+                    if lexicon and is_labelled(item.sample)
+                ]
                 confidence = confidence_of(each[0].candidates[0])
                 source: Literal["heads", "candidates"] = "heads" if heads else "candidates"
                 found.append(Outcome(group_of(item.sample), confidence, trials, source))
@@ -203,7 +243,7 @@ class _TooFew(Exception):
 def _fit_facts(outcomes: Sequence[Outcome], lexicon: Lexicon, aim: Aim) -> FactCalibration:
     telling = sum(any(trial.truth for trial in outcome.trials) for outcome in outcomes)
     if telling < LEAST_SAMPLES:
-        raise _TooFew(f"{telling} captions hold a fact, and it takes {LEAST_SAMPLES}.")
+        raise _TooFew(f"{telling} samples hold a fact, and it takes {LEAST_SAMPLES}.")
     trials = [trial for outcome in outcomes for trial in outcome.trials]
     groups = len({outcome.group for outcome in outcomes})
     source, wanted = outcomes[0].source, aim.min_precision or MIN_PRECISION
@@ -213,7 +253,7 @@ def _fit_facts(outcomes: Sequence[Outcome], lexicon: Lexicon, aim: Aim) -> FactC
     if (reached := within_reach(facts)) < wanted:
         facts = fit_facts(trials, lexicon, source, reached, len(outcomes), groups)
     speaker = Speaker(facts)
-    speaks_ever = any(speaker.facts(calibrated(trial.beliefs, facts.curves)) for trial in trials)
+    speaks_ever = any(speaker.facts(speaker.calibrated(trial.beliefs)) for trial in trials)
     if not speaks_ever and len(outcomes) < LEAST_TO_SILENCE:
         raise _TooFew(
             f"none was probable enough to state, and it takes {LEAST_TO_SILENCE} samples to be "
@@ -251,10 +291,10 @@ def calibrate(
     """Calibrate on a split, and store the result in the model's folder."""
     team = Team(model.network.device)
     team.once(lambda: saving.check_updatable(model.path))
-    loaded = load_data(data, model.feature.track)
+    loaded = load_data(data, model.feature.track, "any")
     if split == "val" and not loaded.splits.get(split):
         raise ZooError(f"{loaded.name} has no 'val' split to calibrate on. {CROSS_FIT}")
-    samples = loaded.split(split)
+    samples = [s for s in loaded.split(split) if is_labelled(s) or s.phase is None]
     aim = aim_for(model, loaded, samples, share, lexicon, min_precision)
     preflight(model.feature, Reader(model.feature, cached=True), samples, team)
     if trained := trained_groups(model.config, samples, loaded):

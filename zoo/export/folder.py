@@ -18,6 +18,7 @@ from zoo.export import tracing
 from zoo.export.bundle import Bundle
 from zoo.export.checking import Check, made_up_pictures
 from zoo.export.runtime.model import FORMAT_VERSION, SETTINGS
+from zoo.facts.records import FactCalibration
 from zoo.files import write_bytes, write_json, write_text
 from zoo.interfaces import Portable
 from zoo.model.loaded import LoadedModel
@@ -99,11 +100,18 @@ def _write_files(model: LoadedModel, bundle: Bundle, folder: Path) -> None:
         write_bytes(folder / licence.name, licence.read_bytes())
 
 
+def _calibration(facts: FactCalibration) -> dict[str, Any]:
+    """Return what a `Speaker` reads, with the fields that a config leaves out at their defaults."""
+    tables = {name: getattr(facts.lexicon, name) for name in ("instruments", "verbs", "findings")}
+    points = [dict(p) | {"classes": list(map(dict, p.classes))} for p in facts.points]
+    own = {name: getattr(facts, name) for name in ("curves", "class_curves", "min_precision")}
+    return own | {"points": points, "lexicon": tables}
+
+
 def _settings(model: LoadedModel, portable: Portable) -> dict[str, Any]:
     config, known, lexicon, facts = model.config, model.vocabulary.words, model.lexicon, None
     if config.facts:
-        used = {"curves": True, "min_precision": True, "points": True, "lexicon": {"verbs"}}
-        facts = config.facts.model_dump(include=used)  # type: ignore[arg-type]
+        facts = _calibration(config.facts)
     labels, spellings = model.feature.instrument_labels(), model.vocabulary.spellings
     spaced = [label.replace("_", " ") for label in labels or ()]
     search = {"beam", "length_penalty", "min_length", "max_length"}

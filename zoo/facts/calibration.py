@@ -1,107 +1,108 @@
-"""How true a model's stated facts are, and the curves that make its probabilities honest."""
+"""The curves that make a model's probabilities honest, and the calibration that holds them."""
 
-from collections.abc import Collection, Sequence
-from statistics import fmean
-from typing import Literal, NamedTuple
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_expit
+from scipy.special import expit, log_expit
 
-from zoo.data.scene import Fact
-from zoo.facts.beliefs import Beliefs, Speaker, StatedFact, calibrated, log_odds, stated
+from zoo.data.scene import ANY_INSTRUMENT, Fact
+from zoo.facts.beliefs import LEAST_STATED, UNNAMED, Speaker, calibrated, class_of, log_odds
 from zoo.facts.lexicon import Lexicon
-from zoo.facts.records import Bin, Curve, FactCalibration, OperatingPoint
+from zoo.facts.records import Curve, FactCalibration
+from zoo.facts.thresholds import THRESHOLDS, rules_for
+from zoo.facts.trials import Trial, measure, reliability
 
-THRESHOLDS = tuple(step / 40 for step in range(20, 40))
-LEAST_STATED = 10
-"""A precision from fewer facts than this is not recorded."""
+AIMS = tuple(step / 20 for step in range(10, 20))
+"""The precisions for which thresholds are stored, beside the wanted one."""
 LEAST_NAMED = 1 / 3
 """A model that names a smaller share of the instruments is all but mute."""
 REMOTE = -3.0
 """Log-odds below this are left out of a fit. They are most facts, and none is ever stated."""
+IDENTITY, SILENT = (1.0, 0.0), (1.0, -10.0)
+LOOSE, NEAR = (1.0, 2.0), (0.3, 1.0)
+"""How far a curve's log-slope and intercept are expected to lie from another's: the pooled curve
+from the identity, and a class's from the pooled one."""
 
-Statement = tuple[Sequence[StatedFact], Collection[Fact]]
-"""What was stated of a frame, and what is true of it, with all that this implies."""
-
-
-class Trial(NamedTuple):
-    """What a model believed of a frame that it never saw, and what is true of it."""
-
-    beliefs: Beliefs
-    truth: Collection[Fact]
+Example = tuple[float, bool, float]
+"""A belief's log-odds, whether it was true, and its weight."""
 
 
-def _outcomes(statements: Sequence[Statement]) -> list[tuple[StatedFact, bool]]:
-    return [
-        (fact, Fact(fact.instrument, fact.verb, fact.target) in truth)
-        for facts, truth in statements
-        for fact in facts
-    ]
-
-
-def measure(statements: Sequence[Statement], threshold: float) -> OperatingPoint:
-    outcomes = _outcomes(statements)
-    named = [
-        fact.instrument in {said.instrument for said in facts}
-        for facts, truth in statements
-        for fact in truth
-        if fact.depth == 1
-    ]
-    count = max(len(outcomes), 1)
-    return OperatingPoint(
-        threshold=threshold,
-        precision=round(sum(true for _, true in outcomes) / count, 4),
-        instruments=round(sum(named) / max(len(named), 1), 4),
-        verbs=round(sum(bool(fact.verb) for fact, _ in outcomes) / count, 4),
-        targets=round(sum(bool(fact.target) for fact, _ in outcomes) / count, 4),
-        stated=len(outcomes),
-    )
-
-
-def reliability(statements: Sequence[Statement]) -> tuple[Bin, ...]:
-    """Sort the stated facts into tenths by probability, and say how often each tenth is true."""
-    tenths: dict[int, list[tuple[float, bool]]] = {}
-    for fact, true in _outcomes(statements):
-        tenths.setdefault(min(int(10 * fact.probability), 9), []).append((fact.probability, true))
-    return tuple(
-        Bin(
-            probability=round(fmean(chance for chance, _ in found), 4),
-            true=round(fmean(true for _, true in found), 4),
-            facts=len(found),
-        )
-        for _, found in sorted(tenths.items())
-    )
-
-
-def calibration_error(bins: Sequence[Bin]) -> float:
-    """Return the expected calibration error (Naeini et al. 2015)."""
-    gaps = sum(abs(found.probability - found.true) * found.facts for found in bins)
-    return gaps / max(sum(found.facts for found in bins), 1)
-
-
-def _curve(trials: Sequence[Trial], depth: int) -> Curve:
-    """Fit one part's curve on the facts whose other parts are true."""
-    pairs = [
-        (odds, fact in truth)
-        for beliefs, truth in trials
-        for fact in beliefs
-        if fact.depth == depth and (depth == 1 or fact.cut(depth - 1) in truth)
-        if (odds := log_odds(beliefs, fact)) > REMOTE
-    ]
-    if not pairs:
-        return 1.0, -10.0  # Nothing shows that such a part is ever right.
-    x, true = np.array(pairs).T
+def _curve(examples: Sequence[Example], prior: Curve, spread: tuple[float, float]) -> Curve:
+    """Return the most probable line under a Gaussian prior: few examples leave it at `prior`."""
+    x, true, weight = np.array(examples).T
     # Platt's targets: a few facts that were all true do not make a certainty.
-    y = np.where(true, (true.sum() + 1) / (true.sum() + 2), 1 / ((1 - true).sum() + 2))
+    y = np.where(true, 1 - 1 / (true @ weight + 2), 1 / ((1 - true) @ weight + 2))
+    # A class takes its caution from the pooled curve. With no true example, 1 / 2 would raise it.
+    y = y if spread == LOOSE else true
+    centre = np.array([math.log(prior[0]), prior[1]])
 
-    def loss(line: NDArray[np.float64]) -> float:
-        z = line[0] * x + line[1]
-        return float(-(y * log_expit(z) + (1 - y) * log_expit(-z)).sum() + line[1] ** 2 / 8)
+    def loss(line: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        scaled, away = np.exp(line[0]) * x, (line - centre) / spread
+        z = scaled + line[1]
+        error = weight * (expit(z) - y)
+        value = away @ away / 2 - weight @ (y * log_expit(z) + (1 - y) * log_expit(-z))
+        return value, away / spread + [error @ scaled, error.sum()]
 
-    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(0.02, 5), (-10, 10)]).x
-    return round(float(slope), 4), round(float(intercept), 4)
+    bounds = [(math.log(0.02), math.log(5)), (-10, 10)]
+    log_slope, intercept = minimize(loss, centre, jac=True, bounds=bounds).x
+    return round(math.exp(log_slope), 4), round(float(intercept), 4)
+
+
+def _examples(trials: Sequence[Trial], unnamed: Fact | None) -> dict[Fact, list[Example]]:
+    """A part is judged where the parts before it are true."""
+    found = defaultdict(list)
+    for trial in trials:
+        for fact in trial.beliefs:
+            judged = fact.depth == 1 or fact.cut(fact.depth - 1) in trial.truth
+            if judged and (odds := log_odds(trial.beliefs, fact)) > REMOTE:
+                found[fact].append((odds, trial.holds(fact, unnamed), trial.weight))
+    return found
+
+
+def _curves(
+    examples: Mapping[Fact, Sequence[Example]], inherited: Mapping[Fact, Curve]
+) -> tuple[tuple[Curve, Curve, Curve], dict[str, Curve]]:
+    """Return a curve for each depth, and one for each class that has the examples for it."""
+
+    def pooled(depth: int) -> Curve:
+        every = [each for fact in examples if fact.depth == depth for each in examples[fact]]
+        # Without any, nothing shows that such a part is ever right.
+        return _curve(every, IDENTITY, LOOSE) if every else SILENT
+
+    curves, own = (pooled(1), pooled(2), pooled(3)), dict(inherited)
+    for fact, each in examples.items():
+        if fact.depth == 1 or len(each) >= LEAST_STATED:
+            own[fact] = _curve(each, inherited.get(fact) or curves[fact.depth - 1], NEAR)
+    return curves, dict(sorted((class_of(fact), curve) for fact, curve in own.items()))
+
+
+def _honest(
+    trials: Sequence[Trial], curves: Sequence[Curve], own: Mapping[str, Curve]
+) -> list[Trial]:
+    """Calibrate the beliefs, and keep those that could be stated."""
+    each = (calibrated(trial.beliefs, curves, own).items() for trial in trials)
+    return [
+        trial._replace(beliefs={f: p for f, p in found if p >= THRESHOLDS[0] or f == UNNAMED})
+        for trial, found in zip(trials, each, strict=True)
+    ]
+
+
+def _unshown(
+    parent: FactCalibration, trials: Sequence[Trial], subjects: Sequence[Fact]
+) -> dict[Fact, Curve]:
+    """Return the parent's curves for the instruments and findings that no trial shows."""
+    shown = {fact for trial in trials for fact in trial.truth}
+    known = {*parent.lexicon.instruments, *parent.lexicon.findings}
+    return {
+        fact: parent.class_curves.get(class_of(fact), parent.curves[0])
+        for fact in subjects
+        if fact.subject in known and fact not in shown
+    }
 
 
 def fit_facts(
@@ -111,25 +112,38 @@ def fit_facts(
     min_precision: float,
     samples: int,
     groups: int,
+    parent: FactCalibration | None = None,
 ) -> FactCalibration:
-    curves = (_curve(trials, 1), _curve(trials, 2), _curve(trials, 3))
-    honest = [(calibrated(beliefs, curves), truth) for beliefs, truth in trials]
-
-    def statements(threshold: float) -> list[Statement]:
-        return [(stated(beliefs, threshold), truth) for beliefs, truth in honest]
-
-    points = [measure(statements(threshold), threshold) for threshold in THRESHOLDS]
-    found = FactCalibration(
+    """`parent` is the calibration of the model that this one was taught from."""
+    subjects = [*map(Fact, lexicon.instruments), *map(Fact.of_finding, lexicon.file.findings)]
+    unnamed = None if UNNAMED in subjects else UNNAMED
+    examples = _examples(trials, unnamed)
+    anywhere = examples.pop(unnamed, None) if unnamed else None
+    curves, own = _curves(examples, _unshown(parent, trials, subjects) if parent else {})
+    aims, honest = sorted({*AIMS, min_precision}), _honest(trials, curves, own)
+    if anywhere:
+        # It is stated only where no instrument is named, so it must be honest there.
+        *_, rule = rules_for(honest, aims[: aims.index(min_precision) + 1], subjects, unnamed)
+        silent = [
+            trial
+            for trial, believed in zip(trials, honest, strict=True)
+            if not any(fact.instrument for fact in rule.sure(believed.beliefs) - {UNNAMED})
+        ]
+        overall, there = _curve(anywhere, IDENTITY, LOOSE), _examples(silent, unnamed)[UNNAMED]
+        own[ANY_INSTRUMENT] = _curve(there, overall, NEAR) if there else overall
+        honest = _honest(trials, curves, own)
+    rules = dict(zip(aims, rules_for(honest, aims, subjects, unnamed), strict=True))
+    return FactCalibration(
         lexicon=lexicon.file,
         source=source,
         curves=curves,
+        class_curves=own,
         min_precision=min_precision,
-        points=tuple(point for point in points if point.stated >= LEAST_STATED),
+        points=tuple(measure(honest, rule, lexicon.file, aim) for aim, rule in rules.items()),
+        reliability=reliability(honest, rules[min_precision]),
         samples=samples,
         groups=groups,
     )
-    bins = reliability(statements(Speaker(found).threshold))
-    return found.model_copy(update={"reliability": bins})
 
 
 def within_reach(facts: FactCalibration) -> float:
@@ -137,9 +151,8 @@ def within_reach(facts: FactCalibration) -> float:
 
     If there is none, the wanted one stands.
     """
-    named = {point.threshold: point.instruments for point in facts.points}
-    for twentieths in range(round(20 * facts.min_precision), 9, -1):
-        speaker = Speaker(facts, twentieths / 20)
-        if speaker.measured is not None and named[speaker.threshold] >= LEAST_NAMED:
-            return twentieths / 20
+    for aim in sorted((aim for aim in AIMS if aim <= facts.min_precision), reverse=True):
+        speaker = Speaker(facts, aim)
+        if speaker.point and speaker.measured and speaker.point.instruments >= LEAST_NAMED:
+            return aim
     return facts.min_precision

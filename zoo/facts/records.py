@@ -4,18 +4,34 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from zoo._util.documents import Record
+from zoo._util.documents import Record, optional
 from zoo.facts.lexicon import LexiconFile
 from zoo.options import Share, Size
 
 Curve = tuple[Annotated[float, Field(gt=0)], float]
 """The slope and the intercept of a line through log-odds (Platt 1999)."""
+Kind = Literal["instrument", "unnamed", "finding", "verb", "target"]
+
+
+class ClassRecord(Record):
+    """How often one instrument, finding, verb or target was stated, and was true."""
+
+    kind: Kind
+    name: str
+    """Empty for all verbs together, for all targets, and for an instrument that is not named."""
+    threshold: Share
+    """The probability from which it is stated. At 1 it never is."""
+    present: int
+    stated: int
+    precision: Share | None
+    """A verb or a target is true only with the parts before it. None if it was never stated."""
 
 
 class OperatingPoint(Record):
-    """How true a model is, and how much it says, when it states facts from this probability."""
+    """How true a model is, and how much it says, under one set of thresholds."""
 
     threshold: Share
+    """The lowest of them. In a model without `classes` it is the only one."""
     precision: Share
     """The share of stated facts that are true in every part."""
     instruments: Share
@@ -24,6 +40,11 @@ class OperatingPoint(Record):
     """The share of stated facts that have a verb."""
     targets: Share
     stated: int
+    """This and the shares leave out "an instrument", which has a record among the classes."""
+    aim: Share | None = optional()
+    """The precision for which the thresholds were chosen."""
+    reached: bool = optional(False)
+    classes: tuple[ClassRecord, ...] = optional(())
 
 
 class Bin(Record):
@@ -39,6 +60,8 @@ class FactCalibration(Record):
     source: Literal["heads", "candidates"]
     curves: tuple[Curve, Curve, Curve]
     """For an instrument, for a verb given the instrument, and for a target given both."""
+    class_curves: dict[str, Curve] = optional({})
+    """For the facts that have one of their own, such as `scissors` or `hook/dissect`."""
     min_precision: Share
     points: tuple[OperatingPoint, ...] = ()
     reliability: tuple[Bin, ...] = ()

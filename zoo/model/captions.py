@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from zoo._util.escaping import view
 from zoo.data.scene import Fact
-from zoo.facts.beliefs import Speaker, StatedFact, calibrated
+from zoo.facts.beliefs import Speaker, StatedFact
 from zoo.interfaces.answers import Answer, Candidate, Objects
 
 Status = Literal["described", "uncertain", "unfamiliar", "blank"]
@@ -62,8 +62,7 @@ class Caption:
 
     def _repr_html_(self) -> str:
         rows = [
-            (fact.instrument, fact.verb or "", fact.target or "", f"{fact.probability:.2f}")
-            for fact in self.facts
+            (*(part or "" for part in fact.claim), f"{fact.probability:.2f}") for fact in self.facts
         ]
         own = f"Confidence {self.confidence:.2f}." * (self.text == self.guess != "")
         notes = [own, "Cut off at the length limit." * self.truncated, NOTICE]
@@ -107,7 +106,7 @@ def judge(
     confidence = confidence_of(best)
     sure = confidence >= thresholds.min_confidence
     if speaker:
-        beliefs = calibrated(beliefs or {}, speaker.calibration.curves) if sure else {}
+        beliefs = speaker.calibrated(beliefs or {}) if sure else {}
         facts = speaker.facts(beliefs)
         text = speaker.words(facts)
     else:

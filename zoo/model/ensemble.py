@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import Annotated, Any, Self, cast
 
 import torch
@@ -16,6 +17,7 @@ from zoo.data.batches import Batch, Item, Neighbour, embed
 from zoo.data.sample import Sample
 from zoo.data.scene import Fact
 from zoo.errors import ZooError
+from zoo.facts.beliefs import UNNAMED, Beliefs
 from zoo.interfaces import (
     Answer,
     Candidate,
@@ -46,6 +48,13 @@ class Member(Parts):
 def _mean(log_p: Sequence[Tensor]) -> Tensor:
     """Return the logarithm of the mean probability."""
     return torch.stack(list(log_p)).logsumexp(0) - math.log(len(log_p))
+
+
+def _chance(beliefs: Beliefs, fact: Fact) -> float:
+    """A member that does not weigh "an instrument" is as sure of one as of its likeliest."""
+    if fact == UNNAMED and fact not in beliefs:
+        return max((chance for own, chance in beliefs.items() if own.instrument), default=0.0)
+    return beliefs.get(fact, 0.0)
 
 
 def _joined(parts: Sequence[Tensors]) -> Tensors:
@@ -192,7 +201,7 @@ class Ensemble(Model):
         held = [answer.beliefs for answer in answers if answer.beliefs is not None]
         if len(held) == len(answers):
             facts = dict.fromkeys(fact for own in held for fact in own)
-            beliefs = {fact: sum(own.get(fact, 0.0) for own in held) / len(held) for fact in facts}
+            beliefs = {fact: fmean(_chance(own, fact) for own in held) for fact in facts}
         objects = next((a.objects for a in answers if a.objects is not None), None)
         return Answer(candidates, objects, beliefs, answers[self._watcher].appearance)
 

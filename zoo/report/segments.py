@@ -105,8 +105,8 @@ def _lightened(frame: Frame, claim: Claim) -> Frame:
 def _better_key(stretch: _Stretch, other: Frame, speaker: Speaker | None) -> Frame:
     def rank(frame: Frame) -> tuple[float, ...]:
         if speaker and stretch.claim:
-            chances = [frame.beliefs.get(fact, 0.0) for fact in _facts(stretch.claim)]
-            return sum(chance >= speaker.threshold for chance in chances), min(chances)
+            chances = {fact: frame.beliefs.get(fact, 0.0) for fact in _facts(stretch.claim)}
+            return len(speaker.rule.sure(chances)), min(chances.values())
         if frame.caption is None:
             return ()
         agrees = frame.caption.guess == (stretch.claim or "")
@@ -148,8 +148,7 @@ def _borne_out(stretch: _Stretch, speaker: Speaker | None) -> _Stretch:
         return stretch
     if speaker is None:
         return stretch._replace(claim=stretch.key.caption.text)
-    kept = (fact for fact, chance in _chances(stretch).items() if chance >= speaker.threshold)
-    return stretch._replace(claim=frozenset(kept))
+    return stretch._replace(claim=speaker.rule.sure(_chances(stretch)))
 
 
 def _segment(

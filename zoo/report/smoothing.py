@@ -9,7 +9,7 @@ from statistics import median
 from typing import Literal
 
 from zoo.data.scene import Fact
-from zoo.facts.beliefs import Beliefs, Speaker
+from zoo.facts.beliefs import Beliefs, Rule, Speaker
 from zoo.facts.grounding import Grounding
 from zoo.model.captions import Caption, Status
 from zoo.model.loaded import LoadedModel
@@ -55,7 +55,7 @@ def smooth(
     windows = _windows(frames, window, step)
     if speaker is None:
         return ((frame, _sentence(frame, near)) for frame, near in windows)
-    voted = ((frame, _facts(near, speaker.threshold)) for frame, near in windows)
+    voted = ((frame, _facts(near, speaker.rule)) for frame, near in windows)
     return _steadied(voted, window / 2, step)
 
 
@@ -115,11 +115,11 @@ def _sentence(frame: Frame, near: Sequence[Frame]) -> str:
     return max(votes, key=support)
 
 
-def _facts(near: Sequence[Frame], threshold: float) -> frozenset[Fact]:
+def _facts(near: Sequence[Frame], rule: Rule) -> frozenset[Fact]:
     """Keep the facts whose median probability is enough. A mean would wear away their ends."""
     beliefs = [frame.beliefs for frame in near]
-    raised = {fact for each in beliefs for fact, chance in each.items() if chance >= threshold}
-    return frozenset(f for f in raised if median(b.get(f, 0.0) for b in beliefs) >= threshold)
+    raised = {fact for each in beliefs for fact, chance in each.items() if chance >= rule.lowest}
+    return rule.sure({fact: median(each.get(fact, 0.0) for each in beliefs) for fact in raised})
 
 
 def _windows(

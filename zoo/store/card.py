@@ -11,6 +11,7 @@ from huggingface_hub import EvalResult, ModelCardData
 
 from zoo._util.escaping import markdown
 from zoo.errors import counted, some
+from zoo.facts import table
 from zoo.facts.beliefs import Speaker
 from zoo.facts.records import Finding
 from zoo.files import digest
@@ -113,8 +114,8 @@ def _scores(evaluation: Evaluation) -> list[str]:
 
 
 def _finding(finding: Finding) -> list[str]:
-    table = _table(list(finding.header), finding.rows)
-    return [f"## {markdown(finding.title)}", markdown(finding.note), table]
+    cells = _table(list(finding.header), finding.rows)
+    return [f"## {markdown(finding.title)}", markdown(finding.note), cells]
 
 
 def _facts(config: Config) -> list[str]:
@@ -125,8 +126,13 @@ def _facts(config: Config) -> list[str]:
         "trained in the same way without it."
     ) * bool(config.about.calibration_folds)
     speaker = Speaker(facts)
-    point = next((point for point in facts.points if point.threshold == speaker.threshold), None)
-    said = f"It states a fact from the probability {speaker.threshold:g}"
+    point, said = speaker.point, f"It states a fact from the probability {speaker.threshold:g}"
+    classes = [
+        "Each instrument has a threshold of its own, and so have verbs and targets. The counts are "
+        "of those samples, and a verb or a target is true only with the parts before it.",
+        markdown(table.unstated(speaker.table)),
+        _table(list(table.HEADER), table.rows(speaker.table)),
+    ] * bool(speaker.table)
     if not facts.samples:
         said += (
             ". Its precision has not been measured for these weights. "
@@ -137,15 +143,15 @@ def _facts(config: Config) -> list[str]:
         f", to reach a precision of {facts.min_precision:g}. That was set on {facts.samples} "
         f"samples of {facts.groups} groups"
     )
-    if point is None:
-        return ["## Calibration", f"{said}, where no threshold reached it.", folds]
+    if point is None or speaker.measured is None:
+        return ["## Calibration", f"{said}, where no threshold reached it.", folds, *classes]
     said += (
         f", where {point.precision:.0%} of its facts were true and it named "
         f"{point.instruments:.0%} of the instruments."
     )
     rows = ([f"{b.probability:.2f}", f"{b.true:.2f}", b.facts] for b in facts.reliability)
     own = _table(["Mean probability", "True", "Facts"], rows) * (not config.about.findings)
-    return ["## Calibration", said, folds, own]
+    return ["## Calibration", said, folds, *classes, own]
 
 
 def _phases(config: PhaseConfig) -> list[str]:

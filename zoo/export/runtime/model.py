@@ -23,7 +23,7 @@ from zoo.interfaces.answers import Answer, Candidate
 from zoo.interfaces.portable import Arrays
 from zoo.model.captions import Caption, Thresholds, judge
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SETTINGS = "model.json"
 LARGE_GRAPH = 16
 """Objects. Attention takes memory by the square of the nodes, so larger graphs go one by one."""
@@ -210,4 +210,6 @@ def _speaker(facts: dict[str, Any] | None, min_precision: float | None) -> Speak
     calibration: Any = SimpleNamespace(**facts)
     calibration.lexicon = SimpleNamespace(**facts["lexicon"])
     calibration.points = [SimpleNamespace(**point) for point in facts["points"]]
+    for point in calibration.points:
+        point.classes = [SimpleNamespace(**record) for record in point.classes]
     return Speaker(calibration, min_precision)
