@@ -4,11 +4,11 @@ import os
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from zoo._util.arguments import typed
 from zoo._util.progress import is_first_process, note
-from zoo.catalog import ModelSource, load_model
+from zoo.catalog import ModelSource, locate
 from zoo.data.inputs import Input, is_several
 from zoo.data.sample import Data
 from zoo.errors import ZooError
@@ -27,13 +27,6 @@ __all__ = ["Caption", "Captioner", "load", "train"]
 
 class Captioner(LoadedModel):
     """What `zoo.load` and `zoo.train` return."""
-
-    @classmethod
-    def of(cls, loaded: LoadedModel) -> Self:
-        """Give a loaded model the methods that need the layers above it."""
-        captioner = cls.__new__(cls)
-        vars(captioner).update(vars(loaded))
-        return captioner
 
     @property
     def example(self) -> Path:
@@ -119,7 +112,7 @@ def load(
     A list of these, or of loaded models, gives their ensemble. `options` change those of a whole
     model, such as its `prompt`.
     """
-    return Captioner.of(load_model(source, device=device, precision=precision, **options))
+    return folder.load(Captioner, locate(source), options).to(device, precision)
 
 
 @typed

@@ -100,6 +100,5 @@ def _optional_models() -> dict[str, _Elsewhere]:
 def load_model(
     source: ModelSource, *, device: str = "auto", precision: str = "auto", **options: Any
 ) -> LoadedModel:
-    """Load a model. Whatever loads one, `zoo.load` too, comes through here."""
-    path = locate(source)
-    return folder.load(path, options).to(device, precision)
+    """`zoo.load` for the layers below `Captioner`."""
+    return folder.load(LoadedModel, locate(source), options).to(device, precision)

@@ -88,3 +88,24 @@ def test_a_picture_converted_in_strips_is_the_one_converted_whole(mode, monkeypa
     whole = images.open_image(picture)
     monkeypatch.setattr(images.decoding, "LARGE", 80)
     assert images.open_image(picture).tobytes() == whole.tobytes()
+
+
+def test_values_taken_in_the_background_keep_their_order_their_bound_and_their_error():
+    made, full = [], threading.Event()
+
+    def values():
+        for value in range(9):
+            made.append(value)
+            if value == 3:
+                full.set()
+            yield value
+        raise KeyError("the last")
+
+    with batches.in_background(values(), lambda _: 3) as taken:
+        assert next(taken) == 0
+        assert full.wait(60)
+    assert made == [0, 1, 2, 3]
+    with batches.in_background(values(), lambda _: 3) as taken:
+        assert [next(taken) for _ in range(9)] == list(range(9))
+        with pytest.raises(KeyError, match="the last"):
+            next(taken)

@@ -1,10 +1,12 @@
 """A report that was stopped carries on, and ends as an unbroken one does."""
 
 import os
+import threading
 from dataclasses import fields
 
 import numpy as np
 import pytest
+import torch
 
 from films import Films
 from report.scripted import Scripted, frames, scripted
@@ -66,6 +68,28 @@ def test_a_stopped_report_ends_as_an_unbroken_one(video, tmp_path, neighbours):
     assert written(tmp_path / "r") == written(tmp_path / "whole")
 
 
+def test_decoding_beside_a_light_network_changes_nothing_and_leaves_nothing(video, tmp_path):
+    model, cores, running = (
+        watched(Neighbours(3, 2)),
+        torch.get_num_threads(),
+        threading.enumerate(),
+    )
+    model.report(video, tmp_path / "in turn", batch_size=2)
+    model.feature.light = True
+    torch.set_num_threads(4)
+    try:
+        stop(model, video, tmp_path / "r")
+        assert torch.get_num_threads() == 4
+        seen = set()
+        options = {"batch_size": 2, "progress": lambda *_: seen.add(torch.get_num_threads())}
+        model.report(video, tmp_path / "r", **options)
+    finally:
+        torch.set_num_threads(cores)
+    assert seen == {2}
+    assert set(threading.enumerate()) <= set(running)
+    assert written(tmp_path / "r") == written(tmp_path / "in turn")
+
+
 @pytest.mark.parametrize("spoil", [lambda b: b[:-7], lambda b: b[:-40] + bytes(99)])
 def test_a_cut_off_record_is_made_again_and_a_second_stop_is_survived(video, tmp_path, spoil):
     model, journal = watched(), tmp_path / "r" / JOURNAL
@@ -113,6 +137,7 @@ def test_chapters_with_damage_before_the_stop_are_reported_alike(films, tmp_path
     model = watched()
     with pytest.warns(match="damaged at 2"):
         model.report(tmp_path / "v", tmp_path / "whole", every=0.5)
+    model.feature.light = True
     stop(model, tmp_path / "v", tmp_path / "r", at=38, every=0.5)
     with pytest.warns(match="damaged at 2"):
         model.report(tmp_path / "v", tmp_path / "r", every=0.5, batch_size=2)

@@ -5,8 +5,9 @@ import random
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 from weakref import WeakValueDictionary
@@ -88,6 +89,26 @@ def ahead(work: Callable[[T], R], inputs: Iterable[T], ready: int = 0) -> Iterat
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextmanager
+def in_background(values: Iterator[T], ready: Callable[[T], int]) -> Iterator[Iterator[T]]:
+    """Take the values on another thread, until `ready(the last one given)` of them are waiting."""
+    pool = ThreadPoolExecutor(1)
+
+    def taken() -> Iterator[T]:
+        def ask() -> Future[list[T]]:
+            return pool.submit(list, islice(values, 1))
+
+        pending = deque([ask()])
+        while found := pending.popleft().result():
+            pending.extend(ask() for _ in range(max(ready(found[0]), 1) - len(pending)))
+            yield found.pop()
+
+    try:
+        yield taken()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class UntilError(Generic[T]):

@@ -17,6 +17,7 @@ from zoo.data.images import open_image
 from zoo.errors import ZooError, warn
 from zoo.hub.remote import Address, explained
 from zoo.model.config import FORMAT_VERSION, About, Config
+from zoo.model.loaded import LoadedModel
 from zoo.store import folder
 from zoo.store.card import render_card
 from zoo.store.privacy import doubtful_phase_words, doubtful_words, without_private_names
@@ -50,7 +51,7 @@ def publish(
     address = Address.parse(repository)
     if address.revision:
         raise ZooError(f"{address}: leave out the revision. Publishing makes one, and prints it.")
-    model = folder.load(path)
+    model = folder.load(LoadedModel, path, {})
     config, vocabulary = model.config, model.vocabulary
     config = _without_paths(config if keep_names else without_private_names(config), path)
     config = config.described(license=license) if license else config

@@ -2,6 +2,8 @@
 
 import copy
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -34,6 +36,17 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if kind == "cuda" and not colon and (rank := os.environ.get("LOCAL_RANK", "")).isdigit():
         return torch.device(kind, int(rank) % counts[kind])
     return torch.device(kind + colon + index)
+
+
+@contextmanager
+def half_the_cores() -> Iterator[None]:
+    """Leave cores to other work. Torch's threads would spin while one of them waits for a core."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, before // 2))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def fast_at_bf16(device: torch.device) -> bool:

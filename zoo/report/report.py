@@ -4,8 +4,8 @@ import math
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, nullcontext, suppress
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,19 @@ from PIL.Image import Image
 from zoo import limits
 from zoo._util.arguments import typed
 from zoo._util.progress import track
-from zoo.data.batches import Item, UntilError, ahead
-from zoo.data.images import Borders, decoded_once, open_image
+from zoo.data.batches import UntilError
+from zoo.data.images import Borders, open_image
 from zoo.data.inputs import Input, as_sample
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, counted, warn
 from zoo.facts.lexicon import Lexicon, load_lexicon
-from zoo.interfaces import Answer, Feature
-from zoo.model.captions import Thresholds, judge
+from zoo.interfaces import Feature
 from zoo.model.loaded import LoadedModel
-from zoo.recipe import Search
 from zoo.report import folder, formats, resume, totals
+from zoo.report.captioning import Read, Timed, beside_network, caption_frames, read_frames
 from zoo.report.contents import Contents, Settings
 from zoo.report.following import Follower, clip_cutter
-from zoo.report.pictures import Album, as_jpeg, thumbnail
+from zoo.report.pictures import Album
 from zoo.report.segments import merge
 from zoo.report.smoothing import WINDOW, Frame, borne_out, smooth, usable_window
 from zoo.report.wording import clock
@@ -46,8 +45,6 @@ FLATTERED = (
     "This model was calibrated on videos that it had been trained on, so it is right less often "
     "than its figures say."
 )
-Timed = Iterable[tuple[float, Input | None]]
-"""Each frame after its time in seconds. None where a video is damaged."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +151,7 @@ def make_report(
     with (
         nullcontext() if out is None else folder.staging(Path(out), identity) as staged,
         resume.journal(out, model, footage, (identity, settings), batch_size) as journal,
+        ExitStack() as threads,
     ):
         # 2. Captions. Those that a killed run had made come from its journal.
         taken = UntilError(_readable(journal.remaining, footage.files, model.feature))
@@ -161,10 +159,11 @@ def make_report(
         if not footage.files:
             timed = chain(examples := list(islice(timed, BORDER_EXAMPLES * crop)), timed)
         borders, unreadable = Borders(_pictures(examples)) if crop else None, _Unreadable()
-        timed = _with_progress(timed, journal.skipped, footage.count, progress)
-        captioned = journal.completed(
-            caption_frames(model, timed, options, thresholds, batch_size, borders, frames)
-        )
+        read = read_frames(model, timed, thresholds, borders, frames)
+        if footage.files:  # A program's own frames are taken on its own thread.
+            read = threads.enter_context(beside_network(model, read, batch_size))
+        read = _with_progress(read, journal.skipped, footage.count, progress)
+        captioned = journal.completed(caption_frames(model, read, options, thresholds, batch_size))
 
         # 3. Segments.
         claims = smooth(follower.watch(unreadable.among(captioned)), window, footage.step, speaker)
@@ -225,40 +224,6 @@ def make_report(
     return report
 
 
-def caption_frames(
-    model: LoadedModel,
-    frames: Timed,
-    search: Search,
-    thresholds: Thresholds,
-    batch_size: int = BATCH_SIZE,
-    borders: Borders | None = None,
-    pictures: bool = False,
-) -> Iterator[Frame]:
-    """Yield each frame with its caption. Blank and unreadable ones never reach the network."""
-
-    def read(timed: tuple[float, Input | None]) -> tuple[float, Item | None, Frame]:
-        time, source = timed
-        if source is None:
-            return time, None, Frame(time, None)
-        try:
-            sample = as_sample(source)
-            if borders and sample.image is not None:
-                whole = open_image(sample.image)
-                sample = replace(sample, image=whole.crop(borders.crop(whole.size)), graph=None)
-            with decoded_once():
-                item = model.read(sample)
-                picture = as_jpeg(thumbnail(item.sample)) if pictures else None
-        except ZooError as error:
-            return time, None, Frame(time, None, error=str(error))
-        file = fingerprint([Path(source)]) if isinstance(source, str | os.PathLike) else None
-        if item.blank:
-            return time, None, Frame(time, judge(Answer([]), thresholds, blank=True), file=file)
-        return time, item, Frame(time, None, picture, file)
-
-    answered = model.follow(ahead(read, frames), search, batch_size, thresholds=thresholds)
-    return (replace(frame, caption=caption) if caption else frame for frame, caption in answered)
-
-
 def check_range(name: str, value: float | None, low: float, high: float = math.inf) -> None:
     if value is not None and not (math.isfinite(value) and low <= value <= high):
         allowed = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
@@ -296,11 +261,11 @@ def _pictures(frames: Timed) -> Iterator[Image]:
 
 
 def _with_progress(
-    frames: Timed,
+    frames: Iterable[Read],
     skipped: int,
     count: int | None,
     progress: Callable[[int, int | None], None] | None,
-) -> Timed:
+) -> Iterator[Read]:
     left = count and count - skipped
     for done, frame in enumerate(
         frames if progress else track(frames, "Captioning", left), skipped

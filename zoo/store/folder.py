@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -33,6 +33,7 @@ PHASES, PHASE_WEIGHTS, NOTE = "phases.json", "phases.safetensors", "note.toml"
 PHASE_FILES = (PHASES, PHASE_WEIGHTS, NOTE)
 FILES = (CONFIG, VOCABULARY, WEIGHTS, CARD, LICENSE, *EXAMPLES, *PHASE_FILES)
 VOCABULARY_VERSION = 1
+M = TypeVar("M", bound=LoadedModel)
 
 
 def member(folder: Path, name: str) -> Path:
@@ -253,8 +254,8 @@ def _read_phases(path: Path, network: Model) -> phases.TrainedPhases | None:
     return phases.TrainedPhases(config, model)
 
 
-def load(path: Path, options: Mapping[str, Any] | None = None) -> LoadedModel:
+def load(kind: type[M], path: Path, options: Mapping[str, Any]) -> M:
     """Read a folder, with its phase model and the wording of its note if it has them."""
     config, vocabulary, network = read(path, options)
     template = read_text(file) if (file := member(path, NOTE)).exists() else None
-    return LoadedModel(config, vocabulary, network, path, _read_phases(path, network), template)
+    return kind(config, vocabulary, network, path, _read_phases(path, network), template)

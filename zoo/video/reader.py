@@ -225,7 +225,8 @@ class Recording:
 
     def warnings(self) -> list[str]:
         """Say what reading has found so far. Files are named without their folders."""
-        found = [f"{some(dict.fromkeys(names))}: {text}" for text, names in self._others.items()]
+        others = self._others.copy()  # Another thread may be reading on.
+        found = [f"{some(dict.fromkeys(names))}: {text}" for text, names in others.items()]
         for file, start, end, packets in self._passes():
             lost = _joined((start + a, min(start + b, end)) for a, b in packets.damage.spans())
             if lost:
