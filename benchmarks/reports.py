@@ -1,9 +1,9 @@
 """A report and a live stream, beside what cannot be avoided: decoding, and the vision network.
 
-python benchmarks/reports.py MODEL --frames FOLDER --minutes 60
+python benchmarks/reports.py MODEL --frames FOLDER
 """
 
-import json
+import math
 import os
 import subprocess
 import sys
@@ -31,11 +31,10 @@ from zoo.data import images
 from zoo.data.batches import Item, chunks
 from zoo.data.inputs import list_inputs
 from zoo.data.sample import Sample
+from zoo.report.report import BATCH_SIZE
 from zoo.video.reader import Recording
 
-CLIP, ROUNDS, LIVE_FRAMES = 32, 3, 200
-BATCH_SIZE = 8
-"""Half of a report's default, to hold fewer large frames in memory."""
+CLIP, ROUNDS, LIVE_FRAMES = 20, 3, 200
 
 
 @torch.no_grad()
@@ -44,20 +43,27 @@ def _network(model: zoo.Captioner, inputs: Sequence[Tensor]) -> None:
         model.feature.embed_each([tensor.to(model.network.device) for tensor in batch])
 
 
-def _report(model: zoo.Captioner, video: Path, inputs: Sequence[Tensor]) -> None:
-    out = video.with_name("report")
-    seconds = interleaved(
+def _report(model: zoo.Captioner, video: Path, length: int, inputs: Sequence[Tensor]) -> None:
+    """Each job takes the whole video, but the network: it takes one frame a second of the clip."""
+    decoding, network, whole = interleaved(
         {
-            "decoding alone": lambda: deque(Recording(video).frames_every(1), maxlen=0),
-            "the vision network alone": partial(_network, model, inputs),
-            "the report": partial(model.report, video, out, batch_size=BATCH_SIZE),
+            "decoding": lambda: deque(Recording(video).frames_every(1), maxlen=0),
+            "network": partial(_network, model, inputs),
+            "report": partial(model.report, video, video.with_name("report")),
         },
         ROUNDS,
+    ).values()
+    rows = {
+        "decoding alone": decoding / length,
+        "the vision network alone": network / len(inputs),
+        "the report": whole / length,
+    }
+    print_table(
+        ("", "ms a second of video"),
+        [[name, f"{1000 * value:.1f}"] for name, value in rows.items()],
     )
-    rows = [[name, f"{1000 * value / len(inputs):.0f}"] for name, value in seconds.items()]
-    print_table(("", "ms a second of video"), rows)
-    decoding, network, whole = seconds.values()
-    print(f"The report takes {whole / (decoding + network):.2f} times the first two together.\n")
+    print(f"On {length} s of video, the report takes {whole / decoding:.2f} times decoding alone.")
+    print(f"At that rate an hour takes {60 * whole / length:.1f} minutes, after start-up.\n")
 
 
 def _live(model: zoo.Captioner, pictures: Sequence[Image], inputs: Sequence[Tensor]) -> None:
@@ -88,53 +94,37 @@ def _live(model: zoo.Captioner, pictures: Sequence[Image], inputs: Sequence[Tens
     )
 
 
-def _command(model: str, video: Path, out: Path) -> tuple[int, float, float]:
-    """Return the frames, the seconds and the peak MB of `zoo report`."""
-    started = time.perf_counter()
+def _command(model: str, video: Path) -> None:
+    started, out = time.perf_counter(), video.with_name("command")
     command = [sys.executable, "-m", "zoo", "report", model, str(video), "--out", str(out)]
-    command += ["--batch-size", str(BATCH_SIZE)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(1)
-    seconds, report = time.perf_counter() - started, json.loads((out / "report.json").read_bytes())
-    return (
-        report["frames"],
-        seconds,
-        usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10),
-    )
-
-
-def _lengths(model: str, clip: Path, seconds: int, minutes: float) -> None:
-    repeats, video, found = max(2, round(minutes * 60 / seconds)), clip.with_stem("long"), []
-    for times in (max(1, repeats // 10), repeats):
-        clips.repeat(clip, video, seconds, times)
-        found.append(_command(model, video, clip.with_name(f"long-{times}")))
-    rows = [[f"{value:.0f}" for value in row] for row in found]
-    print_table(("seconds of video", "seconds for zoo report", "peak MB"), rows)
-    (few, short, _), (many, long, _) = found
-    hour = long + (3600 - many) * (long - short) / (many - few)
-    print(f"At that rate an hour takes {hour / 60:.1f} minutes.\n")
+    seconds = time.perf_counter() - started
+    peak = usage.ru_maxrss / 2 ** (20 if sys.platform == "darwin" else 10)
+    print(f"With its start-up, zoo report takes {seconds:.1f} s, and peaks at {peak:.0f} MB.\n")
 
 
 def main(
     name: Annotated[str, typer.Argument(metavar="MODEL")],
     frames: Annotated[Path, typer.Option(help="A folder of pictures to make the video from.")],
-    minutes: Annotated[float, typer.Option(min=0.1, help="The long video's length.")] = 60,
+    minutes: Annotated[float, typer.Option(min=0.1, help="The video's length.")] = 5,
     height: Annotated[int, typer.Option(min=144, help="The video's, in pixels.")] = 1080,
 ) -> None:
-    """Time a report and a live stream beside their parts, and `zoo report` on a long video."""
+    """Time a report and a live stream beside their parts, all at their default settings."""
     files = list_inputs([frames], images.SUFFIXES)
     keep_freed_memory()  # As the zoo command does.
     seconds = min(CLIP, max(1, round(minutes * 6)))
+    repeats = math.ceil(minutes * 60 / seconds)
     with tempfile.TemporaryDirectory() as folder:
         clips.encode(files, clip := Path(folder, "clip.mp4"), seconds, height)
-        # First, since a child's peak memory starts from its parent's.
-        _lengths(name, clip, seconds, minutes)
+        clips.repeat(clip, video := clip.with_stem("long"), seconds, repeats)
+        _command(name, video)  # First, since a child's peak memory starts from its parent's.
         model = zoo.load(name)
         pictures = [frame.image for frame in Recording(clip).frames_every(1) if frame.image]
         inputs = [tensor for p in pictures if (tensor := model.read(p).tensor) is not None]
-        _report(model, clip, inputs)
+        _report(model, video, seconds * repeats, inputs)
         _live(model, pictures, inputs)
         print(f"\nSynthetic {clips.described(clip)}; {model.precision};", end=" ")
     print(machine(model.network.device))
