@@ -20,6 +20,7 @@ from zoo.store import folder
 
 if TYPE_CHECKING:
     from zoo.hub.upload import Publication
+    from zoo.labelling.proposal import Proposal
     from zoo.report.report import Report
 
 __all__ = ["Caption", "Captioner", "load", "train"]
@@ -101,6 +102,19 @@ class Captioner(LoadedModel):
         from zoo.report.report import make_report
 
         return make_report(self, source, out, **options)
+
+    @typed
+    def propose(
+        self,
+        videos: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        out: str | os.PathLike[str],
+        **options: Any,
+    ) -> "Proposal":
+        """Write a page of the frames that would teach this model most, for a person to label."""
+        from zoo.labelling.proposal import propose
+
+        several = [videos] if isinstance(videos, str | os.PathLike) else videos
+        return propose(self, list(map(Path, several)), Path(out), **options)
 
 
 @typed

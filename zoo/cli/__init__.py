@@ -12,6 +12,7 @@ from zoo.cli import (
     cases,
     data,
     exporting,
+    labelling,
     lexicons,
     listing,
     plugins,
@@ -42,6 +43,7 @@ app.command()(serving.serve)
 for _module in (benchmarking, reporting, cases, sharing):
     app.add_typer(_module.commands)
 
+data.commands.command()(labelling.propose)
 app.add_typer(
     data.commands, name="data", help="Get, import and check data sets.", no_args_is_help=True
 )

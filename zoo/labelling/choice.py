@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from zoo.data.batches import Item, Reader, chunks
+from zoo.data.duplicates import twins
 from zoo.data.sample import Sample
 from zoo.data.scene import ANY_INSTRUMENT, Fact
 from zoo.errors import ZooError
@@ -44,6 +45,8 @@ class Impression:
     """What the model stands by, if anything."""
     reason: str
     """Its chief doubt, in words."""
+    mark: bytes = b""
+    """What tells its near-duplicates, if the picture was at hand."""
 
 
 def most_instructive(
@@ -147,18 +150,21 @@ def choose(
         pass_over(frame)
     # A gain only falls, so one that was computed earlier is a bound on it (Minoux 1978).
     bounds, taken = np.full(len(frames), np.inf), np.zeros(len(numbers), int)
-    chosen: list[int] = []
+    chosen, marks = list[int](), b""
     while len(chosen) < count and left.any():
         allowed = left & (taken[groups] < max(1, 2 * taken[groups[left]].min()))
         fresh = set[int]()
         while (best := int(np.where(allowed, bounds, -1).argmax())) not in fresh:
             bounds[best] = gain(best)
             fresh.add(best)
+        left[best] = False
+        if (mark := frames[best].mark) and twins([mark], marks)[0] is not None:
+            continue
+        marks += mark
         chosen.append(best)
         taken[groups[best]] += 1
         covered = np.maximum(covered, alike[best])
         left &= alike[best] < 0.999
-        left[best] = False
         pass_over(frames[best])
     return chosen
 

@@ -1,10 +1,9 @@
+{% include "corrections.js" %}
 // Correcting lines. A review is of the recording, and not of one report's segments, so it outlives
-// them. `rows` are what a person confirmed: a span and its caption, or for a folder one frame and
-// its file's fingerprint. `drafts` are what is still being typed, by the start of its segment.
-const VERSION = 1, STORE = `zoo-review-${VERSION} ${document.body.dataset.review}`;
+// them. A row is a span and its caption, or for a folder one frame and its file's fingerprint.
+// A draft goes by the start of its segment.
 const { group } = document.body.dataset, every = Number(document.body.dataset.every);
 const bar = one("#corrections"), byFile = segments.some(({ dataset }) => dataset.files);
-let review = { rows: [], drafts: {}, unsaved: false }, stored = true, changed = false;
 
 const spanOf = ({ dataset }) => ({ start: Number(dataset.start), end: Number(dataset.end) });
 const filesOf = ({ dataset }) => JSON.parse(dataset.files ?? "[]");
@@ -13,27 +12,6 @@ const frameRow = (start, fingerprint) => ({ start, end: start + Math.min(every, 
 const without = (rows, span) => rows.flatMap((row) => (
   overlap(row, span) ? [{ ...row, end: span.start }, { ...row, start: span.end }].filter((rest) => rest.end - rest.start > 1e-3) : [row]
 ));
-
-function load() {
-  try {
-    if (stored) review = JSON.parse(localStorage.getItem(STORE)) ?? review;
-  } catch {
-    stored = false;
-  }
-}
-
-// Another tab may have changed the review, so each change starts from what is stored.
-function change(edit) {
-  load();
-  edit();
-  changed = true;
-  try {
-    localStorage.setItem(STORE, JSON.stringify(review));
-    stored = true;
-  } catch {
-    stored = false;
-  }
-}
 
 function showReview() {
   let count = 0;
@@ -107,62 +85,28 @@ for (const button of all(".correct")) {
   };
 }
 
-// The table that `zoo data import` reads. Times are plain seconds, and "fp-" marks a fingerprint
-// as text, so that a spreadsheet saves both as they are.
 function table(spans, label) {
-  const seconds = (time) => String(Number(time.toFixed(3)));
   const columns = byFile ? ["fingerprint", "group", "time"] : [...(recorded.length ? ["fingerprint"] : []), "group", "start", "end"];
   const rows = spans.flatMap((row) => (
-    byFile ? [{ ...row, time: seconds(row.start) }] : parts.filter((part) => overlap(part, row)).map((part) => ({
+    byFile ? [{ ...row, time: inSeconds(row.start) }] : parts.filter((part) => overlap(part, row)).map((part) => ({
       ...row,
       fingerprint: part.fingerprint,
-      start: seconds(Math.max(row.start - part.start, 0)),
-      end: seconds(Math.min(row.end, part.end) - part.start),
+      start: inSeconds(Math.max(row.start - part.start, 0)),
+      end: inSeconds(Math.min(row.end, part.end) - part.start),
     }))
-  )).map((row) => ({ ...row, format_version: String(VERSION), group, fingerprint: `fp-${row.fingerprint}` }));
-  const header = ["format_version", ...columns, label];
-  // After a space, a spreadsheet takes a formula for text. The import strips the space.
-  const cell = (text) => `"${text.replace(/^[=+\-@]/, " $&").replaceAll('"', '""')}"`;
-  const lines = [header, ...rows.map((row) => header.map((name) => row[name]))];
-  return `\ufeff${lines.map((line) => `${line.map(cell)}\r\n`).join("")}`;
-}
-
-function download(name, content, type) {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([content], { type }));
-  link.download = name;
-  link.click();
+  ));
+  return sheet([...columns, label], rows.map((row) => ({ ...row, group })));
 }
 
 one("button", bar).onclick = () => {
-  change(() => {
-    download("corrections.csv", table(review.rows, "caption"), "text/csv");
-    review.unsaved = false;
-    for (const row of review.rows) delete row.unsaved;
-  });
+  saveCorrections((rows) => table(rows, "caption"));
   complain(bar, "");
   showReview();
 };
 
-// Read our table again, also after a spreadsheet has saved it with semicolons and decimal commas.
-function readTable(text) {
-  const mark = text.match(/[,;\t]/)?.[0] ?? ",", lines = [[]];
-  const cells = new RegExp(`(?:"((?:[^"]|"")*)"|([^${mark}\\r\\n]*))(${mark}|\\r\\n?|\\n|$)`, "g");
-  for (const [, quoted, plain, end] of text.matchAll(cells)) {
-    lines.at(-1).push((quoted?.replaceAll('""', '"') ?? plain).trim());
-    if (end !== mark) lines.push([]);
-  }
-  const [header = [], ...body] = lines.filter((line) => line.some(Boolean));
-  if (!header.includes("format_version") || !header.includes("caption")) throw Error("it is not a file that Save corrections wrote");
+function spansIn(rows) {
   const files = segments.flatMap(filesOf);
-  return body.map((line, place) => {
-    const row = Object.fromEntries(header.map((name, column) => [name, line[column] ?? ""]));
-    const fingerprint = row.fingerprint?.replace("fp-", "") ?? "", { caption } = row;
-    const seconds = (name) => {
-      if (!/^\d+([.,]\d+)?$/.test(row[name])) throw Error(`row ${place + 2} has no ${name} in seconds`);
-      return Number(row[name].replace(",", "."));
-    };
-    if (row.format_version > VERSION) throw Error("a newer release wrote it");
+  return rows.map(({ fingerprint, caption, seconds, ...row }) => {
     const part = byFile || parts.find((each) => each.fingerprint === fingerprint);
     if (row.group !== group || !part) throw Error("it is of another recording");
     if (!byFile) return { start: part.start + seconds("start"), end: part.start + seconds("end"), caption };
@@ -176,9 +120,7 @@ one("#continue").onclick = () => one("#review-file").click();
 one("#review-file").onchange = async ({ target }) => {
   const [file] = target.files;
   try {
-    const text = await file.text();
-    if (text.includes("\ufffd")) throw Error('it is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8"');
-    const rows = readTable(text);
+    const rows = spansIn(await readSheet(file));
     change(() => {
       // The file's lines replace saved ones, and give way to those that are in no file yet.
       const unsaved = review.rows.filter((row) => row.unsaved);
@@ -197,10 +139,6 @@ one("#review-file").onchange = async ({ target }) => {
 addEventListener("storage", () => {
   load();
   showReview();
-});
-// A private window forgets what is stored, and a page cannot tell that it is in one.
-addEventListener("beforeunload", (event) => {
-  if (changed && (review.unsaved || Object.keys(review.drafts).length)) event.preventDefault();
 });
 
 load();
