@@ -26,6 +26,7 @@ SURE = 0.05
 """The least doubt. A model is often sure of the wrong name for what it has never been shown."""
 ACTIONS = 0.25
 """What doubt about a verb counts for, beside doubt about an instrument."""
+UNEVEN = 1.5
 APART = 2.0
 """Frames of one video that are fewer seconds apart are one moment."""
 
@@ -107,8 +108,9 @@ def _doubts(beliefs: Beliefs) -> dict[str, float]:
     def open_question(chance: float) -> float:
         return 2 * min(chance, 1 - chance)
 
-    named = {f.instrument: chance for f, chance in beliefs.items() if f.depth == 1}
-    unnamed = named.pop(ANY_INSTRUMENT, 0.0) - max(named.values(), default=0.0)
+    named = {f.subject: chance for f, chance in beliefs.items() if f.depth == 1}
+    some = named.pop(ANY_INSTRUMENT, 0.0)
+    unnamed = some - max((beliefs.get(Fact(name), 0.0) for name in named), default=0.0)
     verbs = (open_question(chance) for fact, chance in beliefs.items() if fact.depth == 2)
     return {
         "an instrument that the model cannot name": max(unnamed, 0.0),
@@ -124,8 +126,8 @@ def choose(
 ) -> list[int]:
     """Return the places of up to `count` frames. Memory grows with the square of their number.
 
-    Each video gives one frame before any gives two, and none gives more than twice as many as
-    another that has frames left.
+    Each video gives one frame before any gives two, and none gives more than `UNEVEN` times its
+    equal share while others have frames left.
     """
     if not frames:
         return []
@@ -152,7 +154,9 @@ def choose(
     bounds, taken = np.full(len(frames), np.inf), np.zeros(len(numbers), int)
     chosen, marks = list[int](), b""
     while len(chosen) < count and left.any():
-        allowed = left & (taken[groups] < max(1, 2 * taken[groups[left]].min()))
+        giving = taken[np.unique(groups[left])]
+        share = UNEVEN * (giving.sum() + 1) / len(giving) if giving.all() else 1
+        allowed = left & (taken[groups] < share)
         fresh = set[int]()
         while (best := int(np.where(allowed, bounds, -1).argmax())) not in fresh:
             bounds[best] = gain(best)

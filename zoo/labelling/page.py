@@ -113,5 +113,6 @@ def _words_of(lexicon: Lexicon) -> dict[str, Any]:
         "terms": terms,
         "phrases": [[" ".join(phrase), roles] for phrase, roles in lexicon.phrases.items()],
         "join": next(iter(file.grammar.joins), ""),
+        "idle": next(iter(file.grammar.idle), ""),
         "empty": " ".join(words(EMPTY_VIEW)),
     }

@@ -44,7 +44,8 @@ function showProgress() {
   one("#save").disabled = !any;
   const saved = justSaved && !review.unsaved;
   one("#then").hidden = !(any && (saved || !left));
-  one("#then span").textContent = saved ? "Saved as corrections.csv." : "That was all of them. Press Save corrections.";
+  one("#then span").textContent = saved ? "Saved as corrections.csv. If your browser has numbered several, the newest holds all the lines."
+    : "That was all of them. Press Save corrections.";
   dispatchEvent(new Event("review"));
 }
 
@@ -77,8 +78,8 @@ function decide(caption) {
   const key = keyOf(cards[at]);
   change(() => {
     delete review.drafts[key];
+    review.unsaved ||= caption !== (captions().get(key) ?? "");
     review.rows = [...review.rows.filter((row) => row.key !== key), { key, caption, unsaved: true }];
-    review.unsaved = true;
   });
   const open = states().map(isOpen), next = open.indexOf(true, at + 1);
   show(next >= 0 ? next : open.includes(true) ? open.indexOf(true) : at);

@@ -26,9 +26,12 @@ function scan(text) {
 
 // What keeps a line from teaching all that it says.
 function faults(text) {
-  if (!tidy(text) || words(text).join(" ") === lexicon.empty) return { unread: [] };
+  if (!tidy(text) || words(text).join(" ") === lexicon.empty) return { unread: [], lack: "" };
   const found = scan(text), unread = [...new Set(found.filter(({ roles }) => !roles).map(({ phrase }) => phrase))];
-  return { unread, factless: !found.some(({ roles }) => roles?.instrument || roles?.finding) };
+  // A model says "an instrument" of one that it does not know, and that is the one to teach it.
+  const unnamed = found.some(({ phrase, roles }, n) => phrase === "instrument" && !roles?.instrument && found[n - 1]?.phrase === "an");
+  const factless = !found.some(({ roles }) => roles?.instrument || roles?.finding);
+  return { unread, lack: unnamed ? "Which instrument is it? " : factless ? "This line names no instrument. " : "" };
 }
 
 // The terms that the words before the caret begin, the longest such beginning first.
@@ -60,7 +63,7 @@ function showReading() {
   const part = (text, className = "", tag = "span") => Object.assign(document.createElement(tag), { textContent: text, className });
   const offers = held === box.value ? [] : completions(), shown = [];
   const text = offers.length ? box.value.slice(0, offers[0].index) + box.value.slice(box.selectionEnd) : box.value;
-  const { unread, factless } = faults(text);
+  const { unread, lack } = faults(text);
   for (const { roles } of scan(text).filter(({ roles }) => roles && isTerm(roles))) {
     shown.push(part(roles[ROLES.find((role) => role in roles)].replaceAll("_", " "), "read"));
   }
@@ -69,7 +72,7 @@ function showReading() {
   for (const { name, index } of offers) {
     shown.push(Object.assign(part(name, "offer", "button"), { tabIndex: -1, onclick: () => insert(`${name} `, index) }));
   }
-  if (held === box.value) shown.push(part(`${factless ? "This line names no instrument. " : ""}Confirm again to keep it so.`, "held"));
+  if (held === box.value) shown.push(part(`${lack}Confirm again to keep it so.`, "held"));
   one("#reading").replaceChildren(...shown);
 }
 
@@ -87,9 +90,9 @@ for (const term of terms) {
   term.onclick = () => {
     const before = box.value.slice(0, box.selectionStart), last = scan(before).findLast(({ roles }) => !roles?.fillers);
     const opens = ["instrument", "finding"].includes(term.dataset.role) && last && !last.roles?.joins;
-    // An instrument that does nothing loses its "is".
-    const kept = opens ? before.replace(/ (is|are) *$/, "") : before;
-    insert(`${/\S$/.test(kept) ? " " : ""}${opens ? `${lexicon.join} ` : ""}${term.dataset.text} `, kept.length);
+    // An instrument without a verb of its own would be given that of the next one.
+    const added = [opens && last.roles?.instrument && lexicon.idle, opens && lexicon.join, term.dataset.text];
+    insert(`${/\S$/.test(before) ? " " : ""}${added.filter(Boolean).join(" ")} `);
   };
 }
 one("#empty").onclick = () => {
@@ -105,8 +108,8 @@ box.onkeydown = (event) => {
   if (first || empty) event.preventDefault();
 };
 addEventListener("confirm", (event) => {
-  const { unread, factless } = faults(box.value), again = held === box.value;
-  held = (unread.length || factless) && !again ? box.value : null;
+  const { unread, lack } = faults(box.value), again = held === box.value;
+  held = (unread.length || lack) && !again ? box.value : null;
   if (held) event.preventDefault();
   showReading();
 });
