@@ -57,7 +57,9 @@ def write_page(
     (private := folder / PRIVATE).joinpath("frames").mkdir(parents=True, exist_ok=True)
     listed: list[dict[str, Any]] = []
     for number, card in enumerate(cards, 1):
-        entry = vars(card) | {"cells": dict(card.cells), "if_unchanged": dict(card.if_unchanged)}
+        entry: dict[str, Any] = dict(
+            vars(card), cells=dict(card.cells), if_unchanged=dict(card.if_unchanged)
+        )
         for key, suffix in (("picture", "jpg"), ("sound", "wav")):
             if content := entry.pop(key):
                 entry[key] = f"frames/{number:04d}.{suffix}"
