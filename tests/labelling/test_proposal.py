@@ -1,7 +1,9 @@
 """From synthetic videos to the page, and from the page to a manifest."""
 
 import csv
+import io
 import shutil
+import wave
 
 import numpy as np
 import pytest
@@ -229,12 +231,19 @@ def test_words_that_the_lexicon_lacks_hold_a_line_back_once_and_a_held_key_confi
         assert page.evaluate(unread, line) == lexicon.unread(line)
 
 
-def test_text_stays_text_and_a_span_keeps_its_cells(page, proposal, tmp_path):
+def test_text_stays_text_and_a_span_keeps_its_sound_and_cells(page, proposal, tmp_path):
     jpeg = (proposal.page.parent / "frames/0001.jpg").read_bytes()
-    card = Card("ab", 1.5, AWKWARD, jpeg, f"={AWKWARD}</script>", end=4, cells={"origin": "x"})
+    with wave.open(sound := io.BytesIO(), "wb") as silence:
+        silence.setparams((1, 2, 8000, 0, "NONE", ""))
+        silence.writeframes(bytes(16_000))
+    more = {"end": 4, "sound": sound.getvalue(), "cells": {"origin": "x"}}
+    card = Card("ab", 1.5, AWKWARD, jpeg, f"={AWKWARD}</script>", **more)
     write_page(tmp_path, [card], title=AWKWARD, advice=AWKWARD, then=AWKWARD)
     page.goto((tmp_path / PAGE).as_uri())
     assert page.locator("#hint").text_content() == page.locator("h1").text_content() == AWKWARD
+    page.keyboard.press("Control+Space")
+    page.locator("audio").evaluate("sound => new Promise((done) => (sound.ontimeupdate = done))")
+    assert page.locator("audio").evaluate("sound => sound.duration") == 1
     page.keyboard.press("Enter")
     (row,) = saved(page, tmp_path / "saved.csv")
     line = " ".join(card.line.split())

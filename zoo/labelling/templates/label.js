@@ -49,6 +49,12 @@ function showProgress() {
   dispatchEvent(new Event("review"));
 }
 
+function listen() {
+  sound.currentTime = 0;
+  // Going on to the next card interrupts it.
+  sound.play().catch(() => {});
+}
+
 function show(place) {
   at = Math.min(Math.max(place, 0), cards.length - 1);
   const card = cards[at];
@@ -56,6 +62,7 @@ function show(place) {
   sound.pause();
   sound.hidden = !card.sound;
   if (card.sound) sound.src = card.sound;
+  if (card.sound && navigator.userActivation?.isActive) listen();
   one("#heading").textContent = `${at + 1} of ${cards.length}`;
   one("#hint").textContent = [card.heading, card.hint].filter(Boolean).join(" · ");
   box.value = review.drafts[keyOf(card)] ?? settled(card);
@@ -147,7 +154,7 @@ const ACTIONS = { Enter: keep, Escape: skip, ArrowUp: () => show(at - 1), ArrowD
 addEventListener("keydown", (event) => {
   const command = event.ctrlKey || event.metaKey, plain = !(command || event.altKey || event.shiftKey);
   const inBox = event.target === box || event.target === document.body;
-  const action = command && event.key === "s" ? save : plain && inBox && ACTIONS[event.key];
+  const action = command ? { s: save, " ": !sound.hidden && listen }[event.key] : plain && inBox && ACTIONS[event.key];
   if (!action || event.isComposing) return;
   event.preventDefault();
   // A key that is held down must not confirm lines that nobody has read.
