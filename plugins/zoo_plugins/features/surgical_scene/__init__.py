@@ -1,1 +1,1 @@
-"""`predicted-scene`: instruments, anatomy and actions, read off a frozen vision transformer."""
+"""`predicted-scene`: instruments, anatomy and actions, read off a frozen network."""

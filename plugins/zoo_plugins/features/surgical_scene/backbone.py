@@ -1,4 +1,4 @@
-"""The first blocks of a pretrained vision transformer, stored with the model."""
+"""The first blocks of any timm network, as a grid of tokens. They are stored with the model."""
 
 import copy
 import hashlib
@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import timm
 import torch
+from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -19,14 +20,15 @@ TUNED_BLOCKS = 2
 _LOADING = threading.Lock()
 
 
-class TruncatedViT(nn.Module):
-    """Views [n, 5, H, W] -> [n, 1 + h w, C + 2]: the class token, then each patch with its x, y.
+class TokenBackbone(nn.Module):
+    """Views [n, 5, H, W] -> [n, 1 + h w, C + 2]: the whole picture, then each patch with its x, y.
 
-    C joins the outputs of several blocks. Later blocks are not kept: they name the scene, and
-    found instruments worse.
+    C joins the outputs of several blocks, or with a `neck` is a learned mixture of them. The whole
+    picture is the class token where there is one, and else the mean of the patches.
     """
 
     loaded: Tensor
+    grid: tuple[int, int]
 
     def __init__(
         self,
@@ -35,23 +37,67 @@ class TruncatedViT(nn.Module):
         blocks: tuple[int, ...],
         pretrained: bool,
         tune: bool,
+        neck: int = 0,
     ) -> None:
         super().__init__()
-        self.name, self._size, self._blocks, self._tune = pinned_name(name), size, blocks, tune
-        self.network = self._create(pretrained=False).requires_grad_(False)
-        self.network.blocks[-TUNED_BLOCKS:].requires_grad_(tune)
-        self.grid: tuple[int, int] = self.network.patch_embed.grid_size
-        self.channels = len(blocks) * int(self.network.embed_dim)
+        self.name, self._size, self._tune = pinned_name(name), size, tune
+        with torch.device("meta"):
+            whole = timm.create_model(self.name, num_classes=0)
+        self._plain = type(whole) is VisionTransformer
+        self._blocks = blocks or self._usual_blocks(whole)
+        self.network = self._create(pretrained=False).requires_grad_(tune and not self._plain)
+        if self._plain:
+            self.network.blocks[-TUNED_BLOCKS:].requires_grad_(tune)
+            self.grid = self.network.patch_embed.grid_size
+            widths = [int(self.network.embed_dim)] * len(self._blocks)
+        else:
+            shapes = self._shapes()
+            self.grid = shapes[max(-2, -len(shapes))][2:]
+            widths = [shape[1] for shape in shapes]
+        self.neck = nn.ModuleList(Linear(width, neck) for width in widths if neck)
+        self.neck.requires_grad_(tune)
+        self.channels = neck or sum(widths)
         self.register_buffer("loaded", torch.tensor(not pretrained))
         self._identity: str | None = None
         self._bf16 = False
         self.register_load_state_dict_post_hook(_forget)  # type: ignore[no-untyped-call]
 
+    def _usual_blocks(self, whole: Any) -> tuple[int, ...]:
+        """A transformer's last blocks name the scene, and found instruments worse."""
+        if self._plain:
+            return tuple(sorted({-(-len(whole.blocks) * sixths // 6) for sixths in (4, 5)}))
+        with torch.device("meta"):
+            stages = self._stages(pretrained=False).feature_info.out_indices
+        return tuple(index + 1 for index in stages[-2:])
+
+    def _stages(self, pretrained: bool, **options: Any) -> Any:
+        config = timm.models.get_pretrained_cfg(self.name)
+        options |= {"img_size": self._size} if config and config.fixed_input_size else {}
+        try:
+            return timm.create_model(self.name, pretrained, features_only=True, **options)
+        except (AssertionError, IndexError, RuntimeError, TypeError) as error:
+            raise self._unusable(error) from error
+
+    def _shapes(self) -> list[Any]:
+        try:
+            with torch.no_grad():
+                return [found.shape for found in self._maps(torch.zeros(1, 3, *self._size))[0]]
+        except (AssertionError, IndexError, RuntimeError) as error:
+            raise self._unusable(error) from error
+
+    def _unusable(self, cause: Exception) -> ZooError:
+        return ZooError(
+            f"{self.name} gives no feature maps for this feature.size and feature.blocks "
+            f"({str(cause).partition(chr(10))[0] or type(cause).__name__}). Leave out blocks, "
+            "and try a size that it was trained at, such as [224, 224]."
+        )
+
     def _create(self, pretrained: bool) -> Any:
-        if not self.name.startswith(("vit_", "test_vit")):
-            raise ZooError(f"{self.name} is not a plain vision transformer. Choose a vit_ of timm.")
+        if not self._plain:
+            stages = self._stages(pretrained, out_indices=[block - 1 for block in self._blocks])
+            return stages.to(memory_format=torch.channels_last)
         network = timm.create_model(self.name, pretrained, num_classes=0, img_size=self._size)
-        if not self._blocks or max(self._blocks) > len(network.blocks):
+        if max(self._blocks) > len(network.blocks):
             raise ZooError(f"feature.blocks must count from 1 to {len(network.blocks)}.")
         network.blocks = network.blocks[: max(self._blocks)]
         for module in network.modules():
@@ -80,10 +126,10 @@ class TruncatedViT(nn.Module):
         self.load()
         fast = copy.deepcopy(self)
         fast._bf16, fast._identity = True, None
-        for block in fast.network.blocks:
+        for block in fast.network.blocks if self._plain else ():
             block.attn.fused_attn &= not self.loaded.is_cpu  # There the fused kernel is the slower.
         for module in fast.modules():
-            if isinstance(module, Linear):
+            if isinstance(module, Linear | nn.Conv2d if not self._plain else Linear):
                 module.bfloat16()
         return fast
 
@@ -93,8 +139,8 @@ class TruncatedViT(nn.Module):
         self.load()
         if self._identity is None:
             digest = hashlib.sha256(f"{self._size}|{self._blocks}".encode())
-            for tensor in self.network.state_dict().values():
-                digest.update(tensor.cpu().flatten().view(torch.uint8).numpy().tobytes())
+            for tensor in (*self.network.state_dict().values(), *self.neck.parameters()):
+                digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy().tobytes())
             self._identity = digest.hexdigest()
         return self._identity
 
@@ -107,22 +153,60 @@ class TruncatedViT(nn.Module):
             chunk = 4 if views.is_cpu else 128  # On a CPU, a few at a time stay in its cache.
             return torch.cat([self.tokens(part.float()) for part in views.split(chunk)]).half()
 
-    def tokens(self, views: Tensor) -> Tensor:
+    def normalised(self, pixels: Tensor) -> Tensor:
+        mean, std = (pixels.new_tensor(self.network.pretrained_cfg[key]) for key in ("mean", "std"))
+        return (pixels / 255 - mean[:, None, None]) / std[:, None, None]
+
+    def _maps(self, pixels: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Return each block's map [n, C, h, w], and its class token [n, 1, C] if it has one."""
         network = self.network.eval() if self.network.training else self.network
-        mean, std = (views.new_tensor(network.pretrained_cfg[key]) for key in ("mean", "std"))
-        pixels = (views[:, :3] / 255 - mean[:, None, None]) / std[:, None, None]
+        if not self._plain:
+            maps = network(pixels.contiguous(memory_format=torch.channels_last))
+            last = str(getattr(network, "output_fmt", "")).endswith("NHWC")
+            return [found.permute(0, 3, 1, 2) if last else found for found in maps], []
         found = network.forward_intermediates(
             pixels,
             indices=[block - 1 for block in self._blocks],
-            return_prefix_tokens=True,
+            return_prefix_tokens=network.has_class_token,
             output_fmt="NLC",
             intermediates_only=True,
         )
-        layers = [torch.cat([first[:, :1], patches], 1).float() for patches, first in found]
-        places = F.avg_pool2d(views[:, 3:], network.patch_embed.patch_size).flatten(2).mT
-        normed = [F.layer_norm(layer, layer.shape[-1:]) for layer in layers]
-        return torch.cat([*normed, F.pad(places, (0, 0, 1, 0))], -1)
+        patches = [pair[0] for pair in found] if network.has_class_token else found
+        grids = [torch.unflatten(rows, 1, self.grid).permute(0, 3, 1, 2) for rows in patches]
+        return grids, [pair[1][:, :1] for pair in found if network.has_class_token]
+
+    def patches(self, maps: list[Tensor], grid: tuple[int, int]) -> Tensor:
+        """Bring the blocks' maps to one grid, and join them. [n, h w, C]."""
+        if self.neck:
+            rows = (mix(m.permute(0, 2, 3, 1)) for mix, m in zip(self.neck, maps, strict=True))
+            mixed = [_on_grid(found.permute(0, 3, 1, 2), grid) for found in rows]
+            return _normed(sum(mixed[1:], mixed[0]))
+        return torch.cat([_normed(_on_grid(found, grid)) for found in maps], -1)
+
+    def tokens(self, views: Tensor) -> Tensor:
+        maps, firsts = self._maps(self.normalised(views[:, :3]))
+        patches = self.patches(maps, self.grid)
+        if firsts and not self.neck:
+            whole = torch.cat([_normed(first.float()) for first in firsts], -1)
+        else:
+            whole = patches.mean(1, keepdim=True)
+        if self._plain:  # Its patches may leave a rim of the view unread.
+            places = F.avg_pool2d(views[:, 3:], self.network.patch_embed.patch_size).flatten(2).mT
+        else:
+            places = _on_grid(views[:, 3:], self.grid)
+        return torch.cat([torch.cat([whole, patches], 1), F.pad(places, (0, 0, 1, 0))], -1)
 
 
-def _forget(backbone: TruncatedViT, _: object) -> None:
+def _on_grid(found: Tensor, grid: tuple[int, int]) -> Tensor:
+    """[n, C, any, any] -> [n, h w, C]"""
+    if found.shape[2:] != grid:
+        found = F.interpolate(found, grid, mode="bilinear")
+    return found.float().flatten(2).mT
+
+
+def _normed(rows: Tensor) -> Tensor:
+    return F.layer_norm(rows, rows.shape[-1:])
+
+
+def _forget(backbone: TokenBackbone, _: object) -> None:
     backbone._identity = None

@@ -5,6 +5,7 @@ import functools
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 import torch
@@ -22,11 +23,13 @@ from zoo_plugins.features.pixels import Side, boxes_of
 from zoo_plugins.features.readers import Scene, require_image
 from zoo_plugins.features.surgical_scene import losses, portable
 from zoo_plugins.features.surgical_scene import views as viewing
-from zoo_plugins.features.surgical_scene.backbone import TruncatedViT
+from zoo_plugins.features.surgical_scene.backbone import TokenBackbone
 from zoo_plugins.features.surgical_scene.heads import Heads, Logits, evidence_of, marginals
 from zoo_plugins.features.surgical_scene.reader import beliefs_of, owners, scene_of
+from zoo_plugins.features.surgical_scene.start import read_start
 
 Few = Annotated[int, Field(ge=0, le=16)]
+Level = Annotated[float, Field(gt=0, le=255)]
 
 
 class PredictedScene(Feature):
@@ -53,7 +56,12 @@ class PredictedScene(Feature):
         backbone: str = "vit_small_patch14_dinov2.lvd142m",
         pretrained: bool = True,
         size: tuple[Side, Side] = (224, 294),
-        blocks: tuple[Count, ...] = (8, 10),
+        blocks: tuple[Count, ...] = (),
+        neck: Annotated[int, Field(ge=0, le=4096)] = 0,
+        start: str = "",
+        light: tuple[Level, Level, Level] = viewing.LIGHT,
+        sighted: tuple[str, ...] = (),
+        unnamed: bool = False,
         width: Size = 96,
         seconds: Few = 2,
         views: Few = 2,
@@ -68,8 +76,12 @@ class PredictedScene(Feature):
         self.names = losses.Classes(labels, regions, (None, *verbs), (None, *targets), tool_region)
         self._tissues = [i for i, name in enumerate(regions) if i and name != tool_region]
         self.cues = (*labels, *(regions[i] for i in self._tissues if regions[i] not in labels))
+        self._start, self._light = start, light
+        sights = [self.names.sight(name) if name in sighted else -1 for name in targets]
+        self._sights = sights if sighted else []
+        self._tool = self.names.sight(tool_region) if unnamed else -1
         # The stored weights call the backbone so.
-        self.eyes = TruncatedViT(backbone, size, blocks, pretrained, finetune)
+        self.eyes = TokenBackbone(backbone, size, blocks, pretrained, finetune, neck)
         sizes = (max(len(labels), 1), len(regions), 1 + len(verbs), 1 + len(targets))
         self.heads = Heads(self.eyes.channels, self.eyes.grid, width, sizes)
         self.channels = channels(1 + sizes[0] + sizes[1], 1 + sizes[2] + sizes[3])
@@ -81,22 +93,28 @@ class PredictedScene(Feature):
     @classmethod
     def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:
         if options["labels"]:  # A trained model keeps what it knows.
-            return options
+            return {**options, "start": ""}
         lexicon = load_lexicon(options["lexicon"])
         facts = {fact for sample in samples for fact in losses.facts_of(sample, lexicon)}
         boxed = {label for sample in samples for label, _ in boxes_of(sample)}
+        boxed |= {name for sample in samples for name in sample.instruments or ()}
         if not boxed | facts:
             raise ZooError(
                 f"No sample has boxes, and the lexicon {lexicon.name} finds no instrument in the "
                 "captions. Import boxes with `zoo data import`, or set feature.lexicon."
             )
         masks = (sample.mask.labels for sample in samples if sample.mask and options["anatomy"])
+        labels = _sorted(boxed | {fact.instrument for fact in facts})
+        regions = tuple(dict.fromkeys(label for names in masks for label in names))
+        targets = _sorted(fact.target for fact in facts)
         return {
             **options,
-            "labels": _sorted(boxed | {fact.instrument for fact in facts}),
-            "regions": tuple(dict.fromkeys(label for labels in masks for label in labels)),
+            "labels": labels,
+            "regions": regions,
             "verbs": _sorted(fact.verb for fact in facts),
-            "targets": _sorted(fact.target for fact in facts),
+            "targets": targets,
+            "sighted": tuple(name for name in targets if name in (*labels, *regions)),
+            "unnamed": options["tool_region"] in regions,
         }
 
     @functools.cached_property
@@ -104,6 +122,8 @@ class PredictedScene(Feature):
         return load_lexicon(self._lexicon_name)
 
     def prepare(self, samples: Sequence[Sample]) -> None:
+        if self._start:
+            self.load_state_dict(read_start(Path(self._start), self.names, self), strict=False)
         self.eyes.load()
         if masks := [sample.mask for sample in samples if sample.mask]:
             self.emphasis.copy_(losses.region_emphasis(masks, self.names.regions))
@@ -111,6 +131,7 @@ class PredictedScene(Feature):
             facts = losses.facts_of(sample, self._lexicon)
             self.heads.counts += self.names.triplets(facts).to(self.heads.counts)
             seen = {fact.instrument for fact in facts} | dict(boxes_of(sample)).keys()
+            seen.update(() if sample.references else sample.instruments or ())
             for label in seen.intersection(self.names.instruments):
                 self.labelled[int(bool(sample.references)), self.names.instruments.index(label)] = 1
 
@@ -120,12 +141,13 @@ class PredictedScene(Feature):
     def read(self, sample: Sample) -> Tensor:
         assert sample.image is not None
         draw = random.Random(f"{content_hash(sample.image)}|{sample.view}") if sample.view else None
-        return viewing.view(open_image(sample.image), self._size, draw)[None]
+        return viewing.view(open_image(sample.image), self._size, draw, self._light)[None]
 
     def cache_key(self, sample: Sample) -> str | None:
         if self._finetune or sample.image is None:
             return None
-        return f"{content_hash(sample.image)}|{sample.view}|{viewing.VERSION}|{self.eyes.identity}"
+        viewed = f"{viewing.VERSION}{self._light if self._light != viewing.LIGHT else ''}"
+        return f"{content_hash(sample.image)}|{sample.view}|{viewed}|{self.eyes.identity}"
 
     def embed(self, inputs: Tensor) -> Tensor:
         tokens: Tensor = self.eyes(inputs)
@@ -178,11 +200,12 @@ class PredictedScene(Feature):
                 weights[place, rows[id(tensor)]] = self.neighbours.before + 1 - abs(offset)
         weights = (weights / weights.sum(1, keepdim=True)).to(tokens.device)
         with torch.autocast(tokens.device.type, enabled=False):
-            joint = torch.tensordot(weights, logits.joint(), 1)
+            joint = torch.tensordot(weights, logits.joint(self._sights), 1)
+            some = weights @ logits.any_instrument(self.labelled[1], self._tool)
         central = Logits(*(part[own] for part in logits))
         return replace(
             self._graph(joint, central, tokens[own, 1:, -2:]),
-            beliefs=None if self.training else list(map(self._beliefs, joint.detach().cpu())),
+            beliefs=None if self.training else self._beliefs(joint.detach(), some.detach()),
             appearance=tokens[own, 0, :-2].detach().float(),
             cues=self._cues(central),
             losses=self._losses(samples, tokens[own], central) if learning else {},
@@ -217,9 +240,12 @@ class PredictedScene(Feature):
         names = ("", *self.names.instruments, *self.names.regions)
         return [(names[i], box) for i, box in zip(scene.labels, scene.boxes, strict=True) if i]
 
-    def _beliefs(self, joint: Tensor) -> dict[Fact, float]:
-        tables = marginals(joint, self.labelled[1].cpu())
-        return beliefs_of([table.numpy() for table in tables], self._fact_names)
+    def _beliefs(self, joint: Tensor, some: Tensor) -> list[dict[Fact, float]]:
+        tables = (table.cpu().numpy() for table in marginals(joint, self.labelled[1]))
+        return [
+            beliefs_of(rows, self._fact_names, chance if self._tool >= 0 else 0)
+            for chance, *rows in zip(some.tolist(), *tables, strict=True)
+        ]
 
     @property
     def _fact_names(self) -> tuple[Sequence[str | None], ...]:
@@ -231,6 +257,7 @@ class PredictedScene(Feature):
             self.heads,
             lambda: self.labelled[1],
             1 + len(self.heads.counts) + len(self.names.regions),
+            portable.Seeing(self._light, self._sights, self._tool),
             size=self._size,
             threshold=self._threshold,
             tissues=self._tissues,

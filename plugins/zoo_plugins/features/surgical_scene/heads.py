@@ -4,6 +4,7 @@ Shapes: n frames, P patches, I instruments, R regions, V verbs with idle first, 
 none first.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -28,10 +29,34 @@ class Logits(NamedTuple):
     targets: Tensor
     """[n, I, V, T]"""
 
-    def joint(self) -> Tensor:
-        """Return P(instrument) P(verb | instrument) P(target | both). [n, I, V, T]."""
+    def in_view(self) -> Tensor:
+        """Return the chance that each instrument, and then each region, is seen. [n, I + R]."""
+        shares = self.regions.softmax(-1)
+        peaks = shares.topk(min(PEAK, shares.shape[1]), 1).values.mean(1)
+        return torch.cat([self.present.sigmoid(), peaks], -1)
+
+    def joint(self, sights: Sequence[int] = ()) -> Tensor:
+        """Return P(instrument) P(verb | instrument) P(target | both). [n, I, V, T].
+
+        `sights` gives each target's place in `in_view`, or -1. The chance of a target that is
+        not seen goes to none, so that its verb is as likely as before.
+        """
         acting = self.present.sigmoid()[..., None] * self.verbs.softmax(-1)
-        return acting[..., None] * self.targets.softmax(-1)
+        targets = self.targets.softmax(-1)
+        if sights:
+            seen = F.pad(self.in_view(), (0, 1), value=1.0)[:, list(sights)]
+            named = targets[..., 1:] * seen[:, None, None]
+            unseen = (targets[..., 1:] - named).sum(-1, keepdim=True)
+            targets = torch.cat([targets[..., :1] + unseen, named], -1)
+        return acting[..., None] * targets
+
+    def any_instrument(self, named: Tensor, tool: int) -> Tensor:
+        """Return the chance that some instrument is in view, of a known class or not. [n].
+
+        `named` [I] marks the instruments, and `tool` is the tool region's place in `in_view`.
+        """
+        seen = self.in_view()
+        return (seen[:, : len(named)] * named).amax(1).maximum(seen[:, tool])
 
 
 def evidence_of(joint: Tensor) -> Tensor:
@@ -72,24 +97,24 @@ class Heads(nn.Module):
         nn.init.zeros_(self.action.weight)
         self.register_buffer("counts", torch.zeros(instruments, verbs, targets))
 
-    def _as_grid(self, rows: Tensor) -> Tensor:
-        """[n, P, C] -> [n, C, h, w]"""
-        return torch.unflatten(rows, 1, self._grid).permute(0, 3, 1, 2)
-
-    def forward(self, patches: Tensor) -> Logits:
+    def detect(self, patches: Tensor, grid: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the logits of `maps`, `present` and `regions`, on a grid of any size."""
         # Whole channels drop out: one random number a channel is far cheaper than one a value.
         kept = F.dropout(
             patches.new_ones(patches.shape[0], 1, patches.shape[-1]), 0.15, self.training
         )
         x = F.gelu(self.narrow(patches * kept if self.training else patches))
         for mix in self.mix:
-            x = x + F.gelu(mix(self._as_grid(x))).flatten(2).mT
+            x = x + F.gelu(mix(_as_grid(x, grid))).flatten(2).mT
         maps, regions = self.maps(x).float(), self.regions(x).float()
         present = maps.topk(min(PEAK, maps.shape[1]), 1).values.mean(1) * self.gain + self.offset
+        return maps, present, regions
 
+    def forward(self, patches: Tensor) -> Logits:
+        maps, present, regions = self.detect(patches, self._grid)
         # The actions have few examples, so they read the maps without changing them.
         tip = maps.detach().softmax(1)
-        near = F.avg_pool2d(self._as_grid(tip), NEAR, 1, NEAR // 2).flatten(2)
+        near = F.avg_pool2d(_as_grid(tip, self._grid), NEAR, 1, NEAR // 2).flatten(2)
         near = near / near.sum(-1, keepdim=True)
         shares = torch.cat([regions.detach().softmax(-1), maps.detach().sigmoid()], -1)
         whole = torch.cat(
@@ -109,6 +134,11 @@ class Heads(nn.Module):
             verbs + _log_shares(self.counts.sum(-1)),
             targets[:, :, None] + _log_shares(self.counts),
         )
+
+
+def _as_grid(rows: Tensor, grid: tuple[int, int]) -> Tensor:
+    """[n, P, C] -> [n, C, h, w]"""
+    return torch.unflatten(rows, 1, grid).permute(0, 3, 1, 2)
 
 
 def _log_shares(counts: Tensor) -> Tensor:

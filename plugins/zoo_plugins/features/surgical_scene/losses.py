@@ -34,6 +34,11 @@ class Classes:
     tool_region: str
     """The region that marks any instrument, and is no tissue."""
 
+    def sight(self, name: str) -> int:
+        """Return a name's place among the instruments and then the regions, or -1."""
+        names = (*self.instruments, *self.regions)
+        return names.index(name) if name in names else -1
+
     def triplets(self, facts: set[Fact]) -> Tensor:
         """Mark the facts whose words are known. [I, V, T]."""
         tables = (self.instruments, self.verbs, self.targets)
@@ -110,6 +115,9 @@ def supervision_of(
         # Of an instrument that an altered view cut off, or that has no box, nothing is certain.
         heat_known = (listed * (1 - named * (1 - boxed))).expand_as(heat)
         present_known = listed * (1 - boxed.maximum(named) * (1 - present))
+    elif sample.instruments is not None and not sample.references:
+        present = torch.tensor([float(name in sample.instruments) for name in names.instruments])
+        heat_known, present_known = (listed * (1 - present)).expand_as(heat), listed
     else:
         heat_known, present, present_known = torch.zeros_like(heat), named, listed * named.max()
     regions = torch.zeros(len(places), len(names.regions))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,15 +11,24 @@ from torch import Tensor
 from zoo.interfaces import Arrays, Features, Portable, Tensors, Traced
 from zoo_plugins.features.homogenise import made_up_scenes, nodes
 from zoo_plugins.features.surgical_scene import views
-from zoo_plugins.features.surgical_scene.backbone import TruncatedViT
+from zoo_plugins.features.surgical_scene.backbone import TokenBackbone
 from zoo_plugins.features.surgical_scene.heads import Heads, evidence_of, marginals
 from zoo_plugins.features.surgical_scene.reader import FrameReader, joined
 
 
+class Seeing(NamedTuple):
+    light: views.Light
+    sights: list[int]
+    """As `Logits.joint` takes them."""
+    tool: int
+    """As `Logits.any_instrument` takes it, or -1 for a model that names only its classes."""
+
+
 def _predict(
-    backbone: TruncatedViT,
+    backbone: TokenBackbone,
     heads: Heads,
     named: Callable[[], Tensor],
+    seeing: Seeing,
     threshold: float,
     pixels: Tensor,
     area: Tensor,
@@ -29,12 +38,11 @@ def _predict(
     y, x = ((torch.arange(side) + 0.5) / side for side in pixels.shape[1:3])
     x, y = (left + x * (right - left)) / width, (top + y[:, None] * (bottom - top)) / height
     places = torch.stack(torch.broadcast_tensors(x, y), 1)
-    tokens = backbone.tokens(
-        torch.cat([views.balanced(pixels.permute(0, 3, 1, 2).float()), places], 1)
-    )
-    tokens = tokens.float()
+    colours = views.balanced(pixels.permute(0, 3, 1, 2).float(), seeing.light)
+    tokens = backbone.tokens(torch.cat([colours, places], 1)).float()
     logits = heads(tokens[:, 1:, :-2])
-    evidence = evidence_of(joint := logits.joint())
+    evidence = evidence_of(joint := logits.joint(seeing.sights))
+    some = logits.any_instrument(named(), seeing.tool) * (seeing.tool >= 0)
     # No node carries an absent instrument's row, in which rounding errors are divided by near 0.
     evidence = evidence * (evidence[..., :1] >= threshold)
     grids = {
@@ -45,12 +53,17 @@ def _predict(
     return (
         {key: torch.unflatten(grid, 1, backbone.grid) for key, grid in grids.items()}
         | dict(zip(("instruments", "actions", "triplets"), marginals(joint, named()), strict=True))
-        | {"evidence": evidence, "looks": tokens[:, 0, :-2]}
+        | {"evidence": evidence, "looks": tokens[:, 0, :-2], "some": some}
     )
 
 
 def portable(
-    backbone: TruncatedViT, heads: Heads, named: Callable[[], Tensor], labels: int, **options: Any
+    backbone: TokenBackbone,
+    heads: Heads,
+    named: Callable[[], Tensor],
+    labels: int,
+    seeing: Seeing,
+    **options: Any,
 ) -> Portable:
     """`named` gives 1 for each instrument that captions name. The options are the reader's."""
 
@@ -72,7 +85,7 @@ def portable(
         return joined(made_up_scenes(count, labels), evidence, looks)
 
     draw = np.random.default_rng(0)
-    predict = partial(_predict, backbone, heads, named, options["threshold"])
+    predict = partial(_predict, backbone, heads, named, seeing, options["threshold"])
     backbone.load()
     return Portable(
         FrameReader,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from zoo.data.images import open_image, picture_area
-from zoo.data.scene import Box, Fact
+from zoo.data.scene import ANY_INSTRUMENT, Box, Fact
 from zoo_plugins.features.readers import WHOLE_FRAME, Scene, packed, require_image
 
 if TYPE_CHECKING:
@@ -111,9 +111,12 @@ def owners(scene: Scene, rows: int) -> list[int]:
     return [label if label < rows else 0 for label in labels]
 
 
-def beliefs_of(tables: Sequence[Grid], names: Sequence[Sequence[Any]]) -> dict[Fact, float]:
+def beliefs_of(
+    tables: Sequence[Grid], names: Sequence[Sequence[Any]], any_instrument: float
+) -> dict[Fact, float]:
     """Name the likely cells of the tables [I], [I, V] and [I, V, T]."""
-    return {
+    unnamed = {Fact(ANY_INSTRUMENT): any_instrument} if any_instrument >= FAINT else {}
+    return unnamed | {
         Fact(*(axis[i] for axis, i in zip(names, place, strict=False))): float(chances[*place])
         for chances in tables
         for place in np.argwhere(chances >= FAINT).tolist()
@@ -150,7 +153,7 @@ class FrameReader:
             maps, regions, places = (seen[key][row] for key in ("maps", "regions", "places"))
             scenes.append(scene_of(maps, found, regions, self._tissues, places))
             tables = [seen[key][row] for key in ("instruments", "actions", "triplets")]
-            beliefs.append(beliefs_of(tables, self._names))
+            beliefs.append(beliefs_of(tables, self._names, float(seen["some"][row])))
         return joined(scenes, seen["evidence"], seen["looks"]), beliefs
 
 

@@ -12,13 +12,14 @@ from torch.nn import functional as F
 from zoo.data.images import picture_area
 from zoo_plugins.features.surgical_scene.reader import resized, shrunk
 
+Light = tuple[float, float, float]
 LIGHT = (145.0, 110.0, 108.0)
 """The level to which red, green and blue are brought: about that of a laparoscope's picture."""
 VERSION = 3
 """Part of the cache's key. Raise it when a view changes."""
 
 
-def balanced(pixels: Tensor) -> Tensor:
+def balanced(pixels: Tensor, level: Light = LIGHT) -> Tensor:
     """Undo a camera's exposure and white balance (Finlayson and Trezzi 2004). [..., 3, H, W].
 
     The light is measured in the middle, where a round scope's picture has no black corners.
@@ -26,11 +27,16 @@ def balanced(pixels: Tensor) -> Tensor:
     height, width = pixels.shape[-2:]
     middle = pixels[..., height // 6 : -height // 6, width // 6 : -width // 6]
     light = middle.pow(4).mean((-2, -1)).pow(1 / 4)
-    gains = (pixels.new_tensor(LIGHT) / light.clamp(min=1)).clamp(0.4, 3.5)
+    gains = (pixels.new_tensor(level) / light.clamp(min=1)).clamp(0.4, 3.5)
     return (pixels * gains[..., None, None]).clamp(0, 255)
 
 
-def view(frame: Image.Image, size: tuple[int, int], draw: random.Random | None = None) -> Tensor:
+def view(
+    frame: Image.Image,
+    size: tuple[int, int],
+    draw: random.Random | None = None,
+    light: Light = LIGHT,
+) -> Tensor:
     """Return the picture inside its borders as [5, H, W]: red, green, blue, x and y.
 
     x and y say where in the frame each pixel came from, in fractions. So boxes and masks find
@@ -40,7 +46,7 @@ def view(frame: Image.Image, size: tuple[int, int], draw: random.Random | None =
     if draw:
         frame = _degraded(frame, draw)
     pixels = balanced(
-        torch.from_numpy(np.array(resized(frame, area, size))).permute(2, 0, 1).float()
+        torch.from_numpy(np.array(resized(frame, area, size))).permute(2, 0, 1).float(), light
     )
     change = _random_change(draw) if draw else torch.eye(2, 3)
     grid = F.affine_grid(change[None], [1, 3, *size], align_corners=False)
