@@ -40,7 +40,7 @@ GRAPH = {"name": "scene-graph", "labels": ["kidney", "prograsp_forceps"]}
 PICTURE = {"backbone": "test_vit", "pretrained": False, "size": [64, 80]}
 PREDICTED = PICTURE | {"name": "predicted-scene", "blocks": [1], "width": 8, "threshold": 0.01}
 PREDICTED |= {"labels": ["stapler", "suction"], "verbs": ["cut"], "targets": ["kidney"]}
-PREDICTED |= {"regions": ["background", "kidney"]}
+PREDICTED |= {"regions": ["background", "kidney", "tool"], "sighted": ["kidney"], "unnamed": True}
 WITHOUT = """
 import runpy, sys
 sys.modules.update(dict.fromkeys("torch zoo zoo_plugins pydantic regex scipy onnx".split()))

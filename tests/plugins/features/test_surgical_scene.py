@@ -11,9 +11,13 @@ import zoo
 from support import small_demo, tiny_recipe
 from zoo.data.sample import Sample
 from zoo.data.scene import Fact
+from zoo.errors import ZooError
 from zoo_plugins.datasets import endoscapes
+from zoo_plugins.features.surgical_scene.feature import PredictedScene
+from zoo_plugins.features.surgical_scene.heads import Logits
 from zoo_plugins.features.surgical_scene.losses import Classes, supervision_of
 from zoo_plugins.features.surgical_scene.reader import scene_of
+from zoo_plugins.features.surgical_scene.start import write_start
 from zoo_plugins.features.surgical_scene.views import view
 
 FEATURE = {
@@ -99,6 +103,73 @@ def test_a_set_says_nothing_of_what_it_does_not_label():
     assert found.triplets.nonzero().tolist() == [[1, 1, 1]]
     cut_off = supervision_of(sample, 0.7 + 0.3 * places().flatten(0, 1), NAMES, facts, labelled)
     assert (cut_off.present_known.max(), cut_off.triplets.max()) == (0, 0)
+
+
+def test_a_list_of_instruments_teaches_that_the_others_are_nowhere():
+    sample, labelled = Sample("a", instruments=("hook",)), torch.ones(2, 2)
+    found = supervision_of(sample, places().flatten(0, 1), NAMES, set(), labelled)
+    assert (found.present.tolist(), found.present_known.tolist()) == ([0, 1], [1, 1])
+    assert found.heat_known.mean(0).tolist() == [1, 0]
+
+
+def logits(hook, regions):
+    """A hook that surely cuts the duct, if it is there. The regions are background, duct, tool."""
+    sure = torch.tensor([-20.0, 20])
+    shares = torch.tensor(regions).log().expand(1, 8, 3)
+    present = torch.tensor([[hook]]).logit()
+    return Logits(None, present, shares, sure.view(1, 1, 2), sure.expand(1, 1, 2, 2))
+
+
+def test_a_tissue_is_as_likely_a_target_as_it_is_seen_and_the_verb_stays():
+    joint = logits(0.9, [0.7, 0.2, 0.1]).joint(sights=[2])[0, 0]
+    assert joint[1].tolist() == pytest.approx([0.9 * 0.8, 0.9 * 0.2])
+    assert logits(0.9, [0.7, 0.2, 0.1]).joint(sights=[-1])[0, 0, 1, 1] == pytest.approx(0.9)
+
+
+@pytest.mark.parametrize(("hook", "tool", "some"), [(0.1, 0.8, 0.8), (0.9, 0.1, 0.9)])
+def test_an_instrument_is_believed_in_whether_or_not_it_fits_a_class(hook, tool, some):
+    found = logits(hook, [0.9 - tool, 0.1, tool]).any_instrument(torch.ones(1), tool=3)
+    assert found.item() == pytest.approx(some)
+
+
+def small(**options):
+    given = {"pretrained": False, "size": (64, 96), "labels": ("hook",), "width": 8}
+    return PredictedScene(**given | options).eval()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"backbone": "test_resnet"},
+        {"backbone": "test_efficientnet", "neck": 12},
+        {"backbone": "test_convnext", "blocks": (2,)},
+        {"backbone": "test_vit3"},  # It has no class token.
+        {"backbone": "test_mambaout"},  # Its maps have their channels last.
+    ],
+)
+def test_any_backbone_gives_patches_that_know_their_place(options):
+    feature = small(**options)
+    (tokens,) = feature.embed(feature.read(Sample("a", image=frame())))
+    wanted = places(*feature.eyes.grid).flatten(0, 1)
+    assert tokens.shape == (1 + len(wanted), feature.eyes.channels + 2)
+    assert torch.allclose(tokens[1:, -2:].float(), wanted, atol=0.01)
+
+
+def test_a_block_that_the_backbone_lacks_is_named():
+    with pytest.raises(ZooError, match=r"feature\.blocks"):
+        small(backbone="test_resnet", blocks=(9,))
+
+
+def test_it_starts_from_a_file_that_was_made_for_its_classes_and_network(tmp_path):
+    made, file = small(backbone="test_resnet", neck=12), tmp_path / "start.safetensors"
+    write_start(file, made.names, made.half().float())
+    begun = small(backbone="test_resnet", neck=12, verbs=("cut",), start=str(file))
+    begun.prepare([])
+    assert begun.eyes.identity == made.eyes.identity
+    assert torch.equal(begun.heads.maps.weight, made.heads.maps.weight)
+    for wrong, cause in (({"labels": ("bag",)}, "was made for"), ({"neck": 8}, "does not fit")):
+        with pytest.raises(ZooError, match=cause):
+            small(backbone="test_resnet", start=str(file), **{"neck": 12} | wrong).prepare([])
 
 
 def test_an_instrument_is_linked_to_the_tissue_that_it_touches():

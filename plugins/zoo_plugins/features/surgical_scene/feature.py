@@ -13,7 +13,7 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from zoo.data.images import content_hash, open_image
+from zoo.data.images import content_hash, glance_at
 from zoo.errors import ZooError
 from zoo.evaluation.lexicon import Fact, Lexicon, load_lexicon
 from zoo.interfaces import Feature, Features, Neighbour, Neighbours, Portable, Sample, Tensors
@@ -76,12 +76,13 @@ class PredictedScene(Feature):
         self.names = losses.Classes(labels, regions, (None, *verbs), (None, *targets), tool_region)
         self._tissues = [i for i, name in enumerate(regions) if i and name != tool_region]
         self.cues = (*labels, *(regions[i] for i in self._tissues if regions[i] not in labels))
-        self._start, self._light = start, light
+        self._start, self._colours = start, light
         sights = [self.names.sight(name) if name in sighted else -1 for name in targets]
         self._sights = sights if sighted else []
         self._tool = self.names.sight(tool_region) if unnamed else -1
         # The stored weights call the backbone so.
         self.eyes = TokenBackbone(backbone, size, blocks, pretrained, finetune, neck)
+        self.light = sum(weights.numel() for weights in self.eyes.parameters()) < 8_000_000
         sizes = (max(len(labels), 1), len(regions), 1 + len(verbs), 1 + len(targets))
         self.heads = Heads(self.eyes.channels, self.eyes.grid, width, sizes)
         self.channels = channels(1 + sizes[0] + sizes[1], 1 + sizes[2] + sizes[3])
@@ -141,12 +142,12 @@ class PredictedScene(Feature):
     def read(self, sample: Sample) -> Tensor:
         assert sample.image is not None
         draw = random.Random(f"{content_hash(sample.image)}|{sample.view}") if sample.view else None
-        return viewing.view(open_image(sample.image), self._size, draw, self._light)[None]
+        return viewing.view(glance_at(sample.image), self._size, draw, self._colours)[None]
 
     def cache_key(self, sample: Sample) -> str | None:
         if self._finetune or sample.image is None:
             return None
-        viewed = f"{viewing.VERSION}{self._light if self._light != viewing.LIGHT else ''}"
+        viewed = f"{viewing.VERSION}{self._colours if self._colours != viewing.LIGHT else ''}"
         return f"{content_hash(sample.image)}|{sample.view}|{viewed}|{self.eyes.identity}"
 
     def embed(self, inputs: Tensor) -> Tensor:
@@ -257,7 +258,7 @@ class PredictedScene(Feature):
             self.heads,
             lambda: self.labelled[1],
             1 + len(self.heads.counts) + len(self.names.regions),
-            portable.Seeing(self._light, self._sights, self._tool),
+            portable.Seeing(self._colours, self._sights, self._tool),
             size=self._size,
             threshold=self._threshold,
             tissues=self._tissues,

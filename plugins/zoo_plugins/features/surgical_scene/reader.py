@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from zoo.data.images import open_image, picture_area
+from zoo.data.images import glance_at, picture_area, reduced
 from zoo.data.scene import ANY_INSTRUMENT, Box, Fact
 from zoo_plugins.features.readers import WHOLE_FRAME, Scene, packed, require_image
 
@@ -33,7 +33,7 @@ def shrunk(frame: Image.Image, size: tuple[int, int]) -> Image.Image:
     It stays twice as high as the view and three times as wide, for margins and a second eye.
     """
     block = min(frame.height // (2 * size[0]), frame.width // (3 * size[1]))
-    return frame.reduce(block) if block > 1 else frame
+    return reduced(frame, block)
 
 
 def resized(
@@ -141,7 +141,7 @@ class FrameReader:
     def read(self, sample: Sample) -> Arrays:
         require_image(sample)
         assert sample.image is not None
-        area = picture_area(frame := shrunk(open_image(sample.image), self._size))
+        area = picture_area(frame := shrunk(glance_at(sample.image), self._size))
         pixels = np.asarray(resized(frame, area, self._size))
         return {"pixels": pixels, "area": np.array([*area, *frame.size], np.float32)}
 

@@ -26,7 +26,7 @@ def balanced(pixels: Tensor, level: Light = LIGHT) -> Tensor:
     """
     height, width = pixels.shape[-2:]
     middle = pixels[..., height // 6 : -height // 6, width // 6 : -width // 6]
-    light = middle.pow(4).mean((-2, -1)).pow(1 / 4)
+    light = middle.square().square().mean((-2, -1)).pow(1 / 4)
     gains = (pixels.new_tensor(level) / light.clamp(min=1)).clamp(0.4, 3.5)
     return (pixels * gains[..., None, None]).clamp(0, 255)
 
@@ -45,17 +45,17 @@ def view(
     left, top, right, bottom = area = picture_area(frame := shrunk(frame, size))
     if draw:
         frame = _degraded(frame, draw)
-    pixels = balanced(
-        torch.from_numpy(np.array(resized(frame, area, size))).permute(2, 0, 1).float(), light
-    )
-    change = _random_change(draw) if draw else torch.eye(2, 3)
-    grid = F.affine_grid(change[None], [1, 3, *size], align_corners=False)
+    planes = np.asarray(resized(frame, area, size)).transpose(2, 0, 1)
+    pixels = balanced(torch.from_numpy(planes.astype(np.float32, order="C")), light)
+    y, x = ((torch.arange(side) + 0.5) / side for side in size)
+    y = y[:, None]
     if draw:
+        grid = F.affine_grid(_random_change(draw)[None], [1, 3, *size], align_corners=False)
         pixels = F.grid_sample(pixels[None], grid, mode="bicubic", align_corners=False)[0]
         pixels = _recoloured(pixels, draw) * _scope(size, draw)
-    x, y = ((grid[0] + 1) / 2).unbind(-1)
+        x, y = ((grid[0] + 1) / 2).unbind(-1)
     x, y = (left + x * (right - left)) / frame.width, (top + y * (bottom - top)) / frame.height
-    return torch.cat([pixels, x[None], y[None]])
+    return torch.cat([pixels, x.expand(1, *size), y.expand(1, *size)])
 
 
 def _degraded(frame: Image.Image, draw: random.Random) -> Image.Image:
