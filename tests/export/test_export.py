@@ -30,11 +30,24 @@ from zoo.text import TextRules, Vocabulary
 from zoo_plugins.features.readers import SceneReader
 
 pytest.importorskip("onnxscript")
+NO_VERBS = {
+    "kind": "verb",
+    "name": "",
+    "threshold": 1,
+    "present": 9,
+    "stated": 0,
+    "precision": None,
+}
 FACTS = FactCalibration(
     lexicon=load_lexicon("nephrectomy").file,
     source="heads",
     curves=((1, 4),) * 3,
+    class_curves={"suction": (0.5, 3)},
     min_precision=0.5,
+    points=[
+        {"threshold": 0.5, "aim": 0.6, "precision": 0.7, "stated": 10, "classes": [NO_VERBS]}
+        | dict.fromkeys(("instruments", "verbs", "targets"), 0.5)
+    ],
 )
 GRAPH = {"name": "scene-graph", "labels": ["kidney", "prograsp_forceps"]}
 PICTURE = {"backbone": "test_vit", "pretrained": False, "size": [64, 80]}
@@ -88,7 +101,7 @@ def test_run_py_prints_what_zoo_caption_does_without_torch_or_zoo(exported, cli,
     )
     assert ours == theirs
     assert len(ours) == 2
-    assert ours[0]["facts"]
+    assert [(fact["instrument"], fact["verb"]) for fact in ours[0]["facts"]] == [("stapler", None)]
     assert done.returncode == wanted.status == 1
     assert "3.json: width: missing" in done.stderr
     assert "2 of 4 inputs could not be captioned" in done.stderr

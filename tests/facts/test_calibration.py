@@ -31,6 +31,7 @@ FINDINGS = {"smoke": (), "bile_leak": ("a bile leak",), "adhesions": ()}
 LEXICON = Lexicon(
     "own", load_lexicon("cholecystectomy").file.model_copy(update={"findings": FINDINGS}), "a test"
 )
+TABLES = ("instruments", "verbs", "targets")
 HOOK = Fact("hook", "dissect", "cystic_duct")
 SCISSORS, CLIPPER, SOME = Fact("scissors"), Fact("clipper"), Fact(ANY_INSTRUMENT)
 SMOKE = Fact.of_finding("smoke")
@@ -205,6 +206,23 @@ def test_a_doubtful_part_is_left_out_and_the_words_read_back(mixed, beliefs, thr
     facts = Rule(threshold).facts(beliefs)
     assert Speaker(mixed).words(facts) == words
     assert LEXICON.read(words) == {fact.claim for fact in facts}
+
+
+@given(
+    st.sets(
+        st.builds(Fact.of_finding, st.sampled_from(list(FINDINGS)))
+        | st.builds(
+            lambda parts, depth: Fact(*parts[:depth]),
+            st.tuples(*(st.sampled_from(list(getattr(LEXICON.file, name))) for name in TABLES)),
+            st.integers(1, 3),
+        ),
+        max_size=4,
+    )
+)
+def test_whatever_a_model_states_is_read_back_as_it_was_meant(mixed, believed):
+    facts = Rule(0.5).facts(dict.fromkeys(implied(believed), 0.9))
+    assert LEXICON.read(words := Speaker(mixed).words(facts)) == {fact.claim for fact in facts}
+    assert LEXICON.unread(words) == []
 
 
 def test_heads_speak_of_findings_and_of_an_instrument_but_not_of_strangers():

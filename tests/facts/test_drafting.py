@@ -42,6 +42,28 @@ def test_a_draft_reads_the_captions_that_it_was_made_from(tmp_path):
     assert unreadable[2] in [other.sentence for other in others]
 
 
+def test_a_draft_takes_no_finding_for_an_instrument_or_a_verb(tmp_path):
+    seal, hook = Fact("ligasure", "seal", "vessel"), Fact("hook", "dissect", "mesentery")
+    captions = {
+        "There is bleeding": ([], "bleeding"),
+        "The ligasure is sealing the vessel and there is bleeding": ([seal], "bleeding"),
+        "Smoke is obscuring the view": ([], "smoke"),
+        "The hook is dissecting the mesentery and smoke is visible": ([hook], "smoke"),
+        "The ligasure is sealing the vessel, there is a bile leak": ([seal], "bile_leak"),
+        "There is charring and the ligasure is sealing the vessel": ([seal], "charring"),
+        "There is no charring or ascites": ([], ""),
+        "There is ascites": ([], "ascites"),
+        "There is a hook": ([Fact("hook")], ""),
+        "There is a hook dissecting the mesentery": ([hook], ""),
+        "The suction is aspirating smoke": ([Fact("suction", "aspirate", "smoke")], "smoke"),
+    }
+    lexicon = drafted(tmp_path, list(captions), {})
+    assert set(lexicon.instruments) == {"hook", "ligasure", "suction"}
+    assert lexicon.findings == {"ascites", "bile_leak", "bleeding", "charring", "smoke"}
+    for sentence, (facts, findings) in captions.items():
+        assert lexicon.read(sentence) == {*facts, *map(Fact.of_finding, findings.split())}
+
+
 def test_a_draft_reads_real_captions_as_the_bundled_lexicon_does(tmp_path, real_data):
     splits = load_data(real_data("cholect50")).splits.values()
     sentences = [text for split in splits for sample in split for text in sample.references]

@@ -22,6 +22,9 @@ KIDNEY, GALLBLADDER = load_lexicon("nephrectomy"), load_lexicon("cholecystectomy
         ("a stapler loops the kidney with a suture", "stapler loop kidney"),
         ("a stapler grasps a clip and cuts the kidney", "stapler grasp clip; stapler cut kidney"),
         ("a stapler is not cutting the kidney", "stapler"),
+        ("a suction is in view and a stapler is cutting", "suction; stapler cut"),
+        ("a suction holds the kidney and a stapler is cutting", "suction; stapler cut"),
+        ("the suction, the stapler are cutting", "suction cut; stapler cut"),
         ("no stapler is cutting the kidney", ""),
     ],
 )

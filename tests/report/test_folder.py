@@ -172,7 +172,7 @@ def test_reports_of_earlier_releases_are_read_and_can_be_saved_without_names(rel
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 3}, "newer"), ({"segments": [{}]}, "not a whole report")],
+    [({"format_version": 99}, "newer"), ({"segments": [{}]}, "not a whole report")],
 )
 def test_a_document_that_cannot_be_read_is_named(out, change, message):
     file = out / "report.json"

@@ -75,8 +75,9 @@ def draft(
         write_text(staged, drafting.as_toml(file))
     _list_unread(out, samples, most)
     note(
-        f"Wrote {out}: {len(file.instruments)} instruments, {len(file.verbs)} verbs and "
-        f"{len(file.targets)} targets. Correct it, then give it as --lexicon."
+        f"Wrote {out}: {len(file.instruments)} instruments, {len(file.verbs)} verbs, "
+        f"{len(file.targets)} targets and {len(file.findings)} findings. Correct it, then give it "
+        "as --lexicon."
     )
 
 

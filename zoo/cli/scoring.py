@@ -22,7 +22,9 @@ Metrics = Annotated[
 Tokeniser = Annotated[str, typer.Option(help="zoo, or ptb as in the COCO benchmark (needs Java).")]
 Lexicon = Annotated[
     str | None,
-    typer.Option(help="Reads facts: a name from `zoo list lexicons`, or a TOML file."),
+    typer.Option(
+        help="Reads facts: a name from `zoo list lexicons`, a TOML file or a model's folder."
+    ),
 ]
 
 

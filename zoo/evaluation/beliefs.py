@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from zoo.data.sample import Data, Sample
 from zoo.evaluation.scoring import MetricNames, Scores, belief_metrics, choose_metrics
+from zoo.facts.lexicon import Lexicon
 from zoo.model.captions import Caption
 from zoo.text.metric import BeliefMetric, Statistics, Unavailable
 
@@ -20,7 +20,7 @@ Rows = tuple[bool, dict[str, Statistics]]
 class BeliefScorer:
     """Turns each caption into rows at once, since a long split's beliefs would fill the memory."""
 
-    def __init__(self, names: MetricNames, lexicon: str | Path | None, data: Data) -> None:
+    def __init__(self, names: MetricNames, lexicon: Lexicon | None, data: Data) -> None:
         self._named = names is not None
         wanted = names if self._named else belief_metrics() * bool(lexicon)
         chosen = choose_metrics(wanted, lexicon) if wanted else {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from zoo._util.documents import Record
+from zoo._util.documents import Record, optional
 from zoo._util.progress import track
 from zoo._util.words import words
 from zoo.data.batches import Reader, chunks
@@ -24,7 +24,7 @@ from zoo.facts.beliefs import (
     speaks,
 )
 from zoo.facts.calibration import fit_facts, within_reach
-from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.facts.lexicon import Lexicon, LexiconSource, kept_as, load_lexicon
 from zoo.facts.parsing import implied
 from zoo.facts.records import FactCalibration
 from zoo.facts.table import unstated
@@ -63,6 +63,8 @@ class Abstention(Record):
     below: int
     count: int
     facts: FactCalibration | None = None
+    lexicon: str | None = optional()
+    """The name of the facts' lexicon, if it is a registered one."""
     folds: int = 0
     no_facts: str = ""
     """Why there are none, though there is a lexicon."""
@@ -73,6 +75,10 @@ class Abstention(Record):
         if config.facts and not self.facts:
             return config
         config = config.described(calibration_seen="", calibration_folds=self.folds)
+        if self.facts:
+            config = config.with_lexicon(
+                kept_as(self.facts.lexicon, self.lexicon or config.about.lexicon)
+            )
         return config.model_copy(update={"facts": self.facts})
 
     def in_words(self) -> str:
@@ -159,19 +165,37 @@ def reads_most(lexicon: Lexicon, samples: Sequence[Sample]) -> bool:
     return 2 * sum(bool(truth_of(sample, lexicon)) for sample in telling) >= len(telling)
 
 
+def lexicon_of(
+    model: LoadedModel | None, data: Data, samples: Sequence[Sample], given: LexiconSource | None
+) -> Lexicon | None:
+    """Take the given lexicon, or else the model's, unless these are another operation's captions.
+
+    The words that a model's lexicon lacks would then drop out of the truth, and flatter it.
+    """
+    own = model.lexicon if model else None
+    if given or not (model and own and data.lexicon):
+        return load_lexicon(chosen) if (chosen := given or data.lexicon) else own
+    theirs, captions = load_lexicon(data.lexicon), {s for each in samples for s in each.references}
+
+    def unread(lexicon: Lexicon) -> int:
+        return sum(len(lexicon.unread(sentence)) for sentence in captions)
+
+    return own if model.config.about.is_of(data) or unread(own) <= unread(theirs) else theirs
+
+
 def aim_for(
     model: LoadedModel | None,
     data: Data,
     samples: Sequence[Sample],
     share: float = SHARE,
-    lexicon: str | Path | None = None,
+    lexicon: LexiconSource | None = None,
     min_precision: float | None = None,
 ) -> Aim:
-    """Take the given lexicon, or the data's, or else the model's if it suits these captions."""
     if not 0 <= share < 1:
         raise ZooError(f"--share must be at least 0 and below 1, not {share:g}.")
-    chosen, own = lexicon or data.lexicon, model.lexicon if model else None
-    words = load_lexicon(chosen) if chosen else own if own and reads_most(own, samples) else None
+    words = lexicon_of(model, data, samples, lexicon)
+    if words and not (lexicon or data.lexicon or reads_most(words, samples)):
+        words = None
     if words and not any(truth_of(sample, words) for sample in samples):
         warn(f"The lexicon {words.name} finds no facts in these captions, so none are calibrated.")
         words = None
@@ -230,7 +254,8 @@ def fit(outcomes: Sequence[Outcome], aim: Aim, folds: int = 0) -> Abstention | N
     if not aim.lexicon:
         return found
     try:
-        return found.model_copy(update={"facts": _fit_facts(outcomes, aim.lexicon, aim)})
+        facts = _fit_facts(outcomes, aim.lexicon, aim)
+        return found.model_copy(update={"facts": facts, "lexicon": aim.lexicon.registered})
     except _TooFew as cause:
         why = f"Facts were not calibrated, and any earlier ones stay as they were: {cause}"
         return found.model_copy(update={"no_facts": why})
@@ -285,7 +310,7 @@ def calibrate(
     split: str = "val",
     share: float = SHARE,
     *,
-    lexicon: str | Path | None = None,
+    lexicon: LexiconSource | None = None,
     min_precision: float | None = None,
 ) -> Abstention:
     """Calibrate on a split, and store the result in the model's folder."""

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from zoo import registry
 from zoo._util.arguments import typed
 from zoo._util.progress import note, track
 from zoo.catalog import load_model
@@ -15,6 +14,7 @@ from zoo.data.batches import Reader, chunks
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
 from zoo.evaluation.beliefs import BeliefScorer
+from zoo.evaluation.calibrate import lexicon_of
 from zoo.evaluation.floors import SHUFFLED, Predictions, floor_predictions, shuffled
 from zoo.evaluation.phases import record_phases, score_phases
 from zoo.evaluation.scoring import (
@@ -26,6 +26,7 @@ from zoo.evaluation.scoring import (
     seen_signature,
     tokenised,
 )
+from zoo.facts.lexicon import OWN, Lexicon, LexiconSource
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
 from zoo.model.captions import Caption
@@ -117,6 +118,14 @@ def _record(model: LoadedModel, data: Data, split: str, scores: Scores) -> None:
     model.config = saving.update_config(_own_folder(model), with_entry)
 
 
+def _without_file_name(scores: Scores, lexicon: Lexicon | None) -> Scores:
+    """A card may be published, and the name of a lexicon's file may tell whose it is."""
+    if lexicon is None or lexicon.registered:
+        return scores
+    neutral = OWN + lexicon.signature.removeprefix(lexicon.name)
+    return replace(scores, signature=scores.signature.replace(lexicon.signature, neutral))
+
+
 def _warn_if_seen(seen: Mapping[str, str]) -> None:
     if seen:
         warn(
@@ -143,7 +152,7 @@ def evaluate(
     split: str = "test",
     metrics: MetricNames = None,
     tokeniser: str = "zoo",
-    lexicon: str | Path | None = None,
+    lexicon: LexiconSource | None = None,
     floors: bool = False,
     record: bool = False,
     keep_names: bool = False,
@@ -184,12 +193,9 @@ def evaluate(
     loaded = loaded.having("captions")
     samples = loaded.split(split)
     references = {sample.id: sample.references for sample in samples}
-    trained_with = captioner.config.about.lexicon
-    lexicon = lexicon or loaded.lexicon
-    if not lexicon and trained_with in registry.names("lexicon"):
-        lexicon = trained_with
+    words = lexicon_of(captioner, loaded, samples, lexicon)
     scorer, reader = (
-        BeliefScorer(metrics, lexicon, loaded),
+        BeliefScorer(metrics, words, loaded),
         _checked_reader(captioner, samples, team),
     )
     kept = _kept_of_each(
@@ -198,7 +204,7 @@ def evaluate(
     )
     predictions = {sample.id: text for sample, (text, _) in zip(samples, kept, strict=True)}
     scored = functools.partial(
-        score, references=references, metrics=metrics, tokeniser=tokeniser, lexicon=lexicon
+        score, references=references, metrics=metrics, tokeniser=tokeniser, lexicon=words
     )
 
     def work() -> Scores:
@@ -215,7 +221,8 @@ def evaluate(
             found = {name: scored(sentences) for name, sentences in said.items()}
             scores = replace(scores, floors=found, missing_floors=missing)
         if record:
-            _record(captioner, replace(loaded, public=loaded.public or keep_names), split, scores)
+            shown = scores if keep_names else _without_file_name(scores, words)
+            _record(captioner, replace(loaded, public=loaded.public or keep_names), split, shown)
         return scores
 
     return team.once(work)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from zoo import limits, registry
@@ -12,7 +11,7 @@ from zoo._util.escaping import view
 from zoo.data.sample import Data
 from zoo.errors import ZooError, counted, some, suggest, warn
 from zoo.evaluation import java
-from zoo.facts.lexicon import load_lexicon
+from zoo.facts.lexicon import LexiconSource, load_lexicon
 from zoo.files import digest
 from zoo.text import words
 from zoo.text.metric import BeliefMetric, Metric, Statistics, Unavailable
@@ -132,13 +131,12 @@ def belief_metrics() -> list[str]:
     return [name for name, kind in _metric_classes().items() if issubclass(kind, BeliefMetric)]
 
 
-def choose_metrics(names: MetricNames, lexicon: str | Path | None = None) -> dict[str, Metric]:
+def choose_metrics(names: MetricNames, lexicon: LexiconSource | None = None) -> dict[str, Metric]:
     """Build the named metrics, or the default ones. A metric that is already built is kept."""
-    if lexicon:
-        load_lexicon(lexicon)  # A mistake in it is the user's to mend, before any work.
+    read = load_lexicon(lexicon) if lexicon else None
     if names is None:
         usual = sorted(_metric_classes().items(), key=lambda pair: pair[1].needs_lexicon)
-        names = [name for name, kind in usual if kind.default or (lexicon and kind.needs_lexicon)]
+        names = [name for name, kind in usual if kind.is_usual(read)]
     chosen: dict[str, Metric] = {}
     for name in names.split(",") if isinstance(names, str) else names:
         if isinstance(name, Metric):
@@ -147,7 +145,7 @@ def choose_metrics(names: MetricNames, lexicon: str | Path | None = None) -> dic
         elif key := name.strip().lower():
             key = key if key in registry.names("metric") else key.replace("-", "_")
             chosen[key] = registry.find("metric", key).load()()
-            chosen[key].lexicon = str(lexicon) if lexicon else None
+            chosen[key].lexicon = read
     if not chosen:
         raise ZooError(f"Name at least one metric: {', '.join(registry.names('metric'))}.")
     return chosen
@@ -212,7 +210,7 @@ def score(
     *,
     metrics: MetricNames = None,
     tokeniser: str = "zoo",
-    lexicon: str | Path | None = None,
+    lexicon: LexiconSource | None = None,
 ) -> Scores:
     """Score `{id: sentence}` against `{id: [sentence, ...]}`."""
     chosen = choose_metrics(metrics, lexicon)

@@ -12,7 +12,12 @@ from zoo._util.words import words
 from zoo.errors import ZooError
 from zoo.facts.lexicon import FORMAT_VERSION, Grammar, Lexicon, LexiconFile
 
-ROLES = ("instruments", "verbs", "targets")
+ROLES = ("instruments", "verbs", "targets", "findings")
+FINDINGS = (
+    "bleeding", "haemorrhage", "hemorrhage", "oozing", "smoke", "fog", "fogging", "leak", "leakage",
+    "spillage", "perforation", "haematoma", "hematoma", "inflammation", "necrosis", "pus",
+)  # fmt: skip
+"""A phrase that ends in one of these is a finding wherever it stands. Others show by "there is"."""
 FEW_CAPTIONS = 100
 """With more captions than this, a phrase that occurs once is taken for a slip."""
 _GRAMMAR = Grammar()
@@ -25,11 +30,16 @@ _CLASSES = {
     "n": " ".join(_GRAMMAR.negations),
     "a": "with using near from under by of in to for during",
     "p": "on at into onto through around along across over off out up down away",
-    "c": "while as but then which that it there",
+    "c": "while as but then which that it",
+    "t": "there",
+    "o": " ".join(_GRAMMAR.alternatives),
+    "s": "seen visible present noted absent view",
 }
 _CLASS = {word: letter for letter, listed in _CLASSES.items() for word in listed.split()}
 _TARGETS = re.compile(r"(?<=V)p*d*N(?:jd*N(?!(?:jd*N)*[bVi]))*")
+_THERE = re.compile(r"(?<=tb)n?d*N(?:[jo]n?d*N(?!(?:jd*N)*[bVi]))*+(?![Vi])")
 _SUBJECTS = re.compile(r"(?<![ad])(?:d*Nj)*d*N(?=b*n?[Vi])")
+_PATTERNS = {"instruments": _SUBJECTS, "targets": _TARGETS, "findings": _THERE}
 _SILENT_E = re.compile(
     r"([^aeiou]at|[iy][sz]|[^aeou][aiu][dkrs]|[^aeiourl]l|[cuv]|ns|[dr]g|[^o]os)$"
 )
@@ -70,13 +80,22 @@ def _infinitive(forms: Sequence[str]) -> str:
     return stem + "e" * bool(_SILENT_E.search(stem))
 
 
+def _is_finding(word: str, following: str, before: str) -> bool:
+    """Tell "there is charring" from "there is a hook charring the liver"."""
+    acts = re.search(r"Nb+n?$", before) is not None and _CLASS.get(following) == "d"
+    opened = re.search(r"tbn?d*(N+[jo]n?d*)*$", before) is not None
+    return opened or (word in FINDINGS and not acts)
+
+
 def _classes(tokens: Sequence[str], named: set[str], verbs: set[str]) -> str:
     """Tell verbs from nouns by their endings and their neighbours."""
     found = ""
     for word, following in zip(tokens, [*tokens[1:], ""], strict=True):
-        in_subject = re.search(r"(^|[jc])d*N+$", found) is not None
+        in_subject = re.search(r"(^|[jc]|tb)d*N+$", found) is not None
         if word in _CLASS:
             found += _CLASS[word]
+        elif _is_finding(word, following, found):
+            found += "N"
         elif word.endswith("ing") and len(word) > 5:
             acts = in_subject or re.search(r"(^|b|bn|j)$", found) is not None
             found += "V" if acts and not (word in named and following in named) else "N"
@@ -98,10 +117,16 @@ def _phrases(sentence: str, named: set[str], verbs: set[str]) -> Iterator[tuple[
         runs = [(c, " ".join(w for _, w in run)) for c, run in groupby(pairs, lambda p: p[0])]
         shape = "".join(letter for letter, _ in runs)
         roles = {at: "verbs" for at, letter in enumerate(shape) if letter == "V"}
-        for role, pattern in (("instruments", _SUBJECTS), ("targets", _TARGETS)):
+        for role, pattern in _PATTERNS.items():
             for match in pattern.finditer(shape):
                 roles |= {at: role for at in range(*match.span()) if shape[at] == "N"}
-        yield from ((role, runs[at][1]) for at, role in roles.items())
+        for at, (letter, phrase) in enumerate(runs):
+            if letter == "N" and phrase.split()[-1] in FINDINGS:
+                yield "findings", phrase
+                if roles.get(at) == "targets":
+                    yield "targets", phrase
+            elif at in roles:
+                yield roles[at], phrase
 
 
 def _label_of(phrase: str, labels: Iterable[str], shortened: bool) -> str | None:
@@ -149,13 +174,24 @@ def draft(sentences: Iterable[str], labels: Mapping[str, str | None]) -> Lexicon
                 seen[role][phrase] += count
         verbs = set(map(_stem, seen["verbs"]))
 
+    # "There is a hook" tells of an instrument, if a label or another caption shows it to be one.
+    for phrase in list(seen["findings"]):
+        label = _label_of(phrase, labels, shortened=True)
+        if label and labels[label] == "instrument":
+            seen["instruments"][phrase] += seen["findings"].pop(phrase)
+        elif phrase in seen["instruments"] or (label and labels[label] == "tissue"):
+            del seen["findings"][phrase]
     least = 1 + (counts.total() > FEW_CAPTIONS)
     tables = {role: _table(role, seen[role], labels, least) for role in ROLES}
     unplaced = {word for sentence in counts for word in words(sentence)}
-    unplaced -= {word for phrase in seen["targets"] for word in phrase.split()}
+    unplaced -= {
+        word for phrase in (*seen["targets"], *seen["findings"]) for word in phrase.split()
+    }
     for label, kind in labels.items():
         if kind or unplaced.issuperset(_words_of(label)):
             tables["targets" if kind == "tissue" else "instruments"].setdefault(label, [])
+    for name in tables["instruments"]:
+        tables["findings"].pop(name, None)
     if not tables["instruments"]:
         raise ZooError(
             "No instrument was found. A draft needs labelled boxes, or English captions such as "
@@ -179,9 +215,10 @@ def as_toml(file: LexiconFile) -> str:
 
     lines = [
         "# A draft. Check it before you trust a score: put the phrases that mean one thing on one",
-        "# line, and delete what is no instrument, verb or target. Each key is also a phrase.",
+        "# line, and delete what is not what its table says. Each key is also a phrase.",
         f"format_version = {FORMAT_VERSION}",
     ]
-    for name, table in file.model_dump(include={*ROLES, "grammar"}).items():
+    tables = {role: getattr(file, role) for role in ROLES} | {"grammar": file.grammar.model_dump()}
+    for name, table in tables.items():
         lines += ["", f"[{name}]", *(line(key, phrases) for key, phrases in table.items())]
     return "\n".join(lines) + "\n"

@@ -74,6 +74,7 @@ class Lexicon(Parser):
         for role, phrases in file.grammar:
             for phrase in phrases if file.findings or role not in FOR_FINDINGS else ():
                 known[tuple(words(phrase))][role] = phrase
+        known.setdefault(("in", "view"), {"fillers": "in view"})  # As a model words its facts.
         super().__init__(dict(known), file.instruments)
 
     @property

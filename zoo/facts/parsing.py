@@ -12,6 +12,7 @@ Meanings = dict[str, str]
 Phrases = dict[tuple[str, ...], Meanings]
 Split = Callable[[str], list[str]]
 """Cuts a sentence into its words."""
+COPULAS = frozenset({"is", "are", "was", "were"})
 
 
 def implied(facts: Iterable[Fact]) -> set[Fact]:
@@ -49,6 +50,8 @@ class _Clause:
     verbs: list[str | None] = field(default_factory=list)
     """None is the verb of an instrument that is idle."""
     targets: list[str] = field(default_factory=list)
+    closed: bool = False
+    """Something has been said of its instruments, so a further one begins another clause."""
 
     def facts(self) -> Iterator[Fact]:
         for instrument in self.instruments:
@@ -111,8 +114,11 @@ def _facts_in(scanned: Sequence[Meanings]) -> frozenset[Fact]:
             denied |= _denied(scanned, at, "negations" in before)
             if at not in denied:
                 findings.add(Fact.of_finding(meanings["finding"]))
+        acted_on = role == "target" and not before & {"asides", "joins"}
+        if clause.instruments and (acted_on or meanings[role] in COPULAS):
+            clause.closed = True
         if role == "instrument":
-            if clause.verbs or "negations" in before:
+            if clause.verbs or clause.closed or "negations" in before:
                 clauses.append(clause := _Clause())
             if "negations" not in before:
                 clause.instruments.append(meanings[role])

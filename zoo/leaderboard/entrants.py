@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import filterfalse
 from pathlib import Path
 from typing import cast
@@ -11,6 +11,7 @@ from zoo import registry
 from zoo.catalog import ModelSource, load_model, locate, members_of
 from zoo.data.sample import Sample, Track
 from zoo.errors import ZooError, some
+from zoo.facts.lexicon import Lexicon
 from zoo.leaderboard.request import Variant
 from zoo.leaderboard.results import SCST, TUNED
 from zoo.leaderboard.tasks import Task
@@ -32,6 +33,7 @@ class Trained:
     about: About
     word: str
     """What a command calls it."""
+    lexicon: Lexicon | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -138,17 +140,18 @@ def accepting_labels(samples: Sequence[Sample], recipe: Recipe) -> Recipe:
 
 def trained_model(source: ModelSource) -> Trained:
     path = locate(source)
-    about = folder.read_config(path).about
+    config = folder.read_config(path)
+    about, lexicon = config.about, config.read_lexicon()
     if members := members_of(source):
         if any(isinstance(member, LoadedModel) for member in members):
             raise ZooError("A benchmark takes models by name or folder. Save this one first.")
         each = [trained_model(cast(ModelSource, member)) for member in members]
         name, word = (",".join(getattr(m, key) for m in each) for key in ("name", "word"))
-        return Trained(name, path, about, word)
+        return Trained(name, path, about, word, lexicon)
     given = Path(str(source)).expanduser()
     if source in registry.list_models() or not given.is_dir():
-        return Trained(str(source), path, about, str(source))
-    return Trained(given.resolve().name, path, about, str(given))
+        return Trained(str(source), path, about, str(source), lexicon)
+    return Trained(given.resolve().name, path, about, str(given), lexicon)
 
 
 def start_from(argument: str | Path) -> Start:
@@ -181,6 +184,12 @@ def models_for(task: Task, models: Sequence[Trained], skipped: list[str]) -> lis
     if others := [model.name for model in here if model not in chosen]:
         skipped.append(f"{task}: trained on other data: {some(others, 30)}.")
     return chosen
+
+
+def common_lexicon(models: Sequence[Trained]) -> Lexicon | None:
+    """Return the one lexicon that these models carry. All rows of a table are read alike."""
+    found = {model.lexicon.signature: model.lexicon for model in models if model.lexicon}
+    return found.popitem()[1] if len(found) == 1 else None
 
 
 def registered_models(failed: list[str]) -> list[Trained]:

@@ -183,7 +183,8 @@ def plan_tables(request: Request, precision: str, left: Omissions) -> list[Table
 
     plans = {}
     for task in _tasks(request, tracks, left):
-        metrics = choose_metrics(request.metrics, request.lexicon or task.data.lexicon)
+        lexicon = request.lexicon or task.data.lexicon or entrants.common_lexicon(models)
+        metrics = choose_metrics(request.metrics, lexicon)
         check_rank(request.rank_by, metrics)
         plan = plans[task] = TablePlan(task, metrics, ensemble=request.ensemble)
         plan.models = [model for model in models if model.about.track == task.track]

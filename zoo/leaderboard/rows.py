@@ -51,21 +51,24 @@ def _seen(name: str, config: Config, task: Task) -> dict[str, Role]:
     return seen
 
 
-def _seen_before(entrant: Entrant, task: Task) -> dict[str, Role]:
-    """A run sees no group that it is scored on, but the weights that it starts from may have."""
-    if not entrant.start:
-        return {}
-    return _seen(entrant.name(""), folder.read_config(entrant.start.model.path), task)
+def _seen_before(entrant: Entrant, folds: Sequence[Job], task: Task) -> dict[str, Role]:
+    """A run sees no group that it is scored on, but its starting weights may have.
+
+    So may a model that a whole model consults.
+    """
+    start = entrant.start
+    seen = _seen(entrant.name(""), folder.read_config(start.model.path), task) if start else {}
+    for job in (job for job in folds if job.recipe.model):
+        tested = job.data.split("test")
+        seen |= provenance.seen_groups(folder.read_config(job.path), tested, job.data)
+    return seen
 
 
 def trained_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], task: Task) -> list[Row]:
     if not (whole := _finished(runs)):
         return []
-    rows, first, seen = [], next(iter(whole.values()))[0], _seen_before(entrant, task)
-    for job in next(iter(whole.values())) if first.recipe.model else ():
-        # A whole model may consult another, which has seen more than this run's own videos.
-        tested = job.data.split("test")
-        seen |= provenance.seen_groups(folder.read_config(job.path), tested, job.data)
+    runs_of_a_seed = next(iter(whole.values()))
+    rows, first, seen = [], runs_of_a_seed[0], _seen_before(entrant, runs_of_a_seed, task)
     for suffix, phase in entrant.stages.items():
         seeds = [[job.outcome(phase) for job in jobs] for jobs in whole.values()]
         epochs = [fold["epochs"] for folds in seeds for fold in folds]
@@ -97,7 +100,7 @@ def ensemble_rows(entrant: Entrant, runs: Mapping[int, Sequence[Job]], task: Tas
     """Join the seeds of each of an entrant's rows, fold by fold."""
     if len(whole := _finished(runs)) < 2:
         return []
-    rows, seen = [], _seen_before(entrant, task)
+    rows, seen = [], _seen_before(entrant, next(iter(whole.values())), task)
     for suffix, phase in entrant.stages.items():
         said: dict[str, str] = {}
         for jobs in zip(*whole.values(), strict=True):

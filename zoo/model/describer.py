@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -11,7 +10,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from zoo import registry
 from zoo._util.arguments import typed
 from zoo.data.batches import Batch, Item, Reader, affordable, assemble, chunks
 from zoo.data.images import decoded_once, glance_at, is_blank
@@ -27,7 +25,7 @@ from zoo.data.neighbours import stream_windows
 from zoo.errors import ZooError, warn
 from zoo.facts.beliefs import CANDIDATES, Speaker, beliefs_from, speaks
 from zoo.facts.grounding import Grounding
-from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.facts.lexicon import Lexicon
 from zoo.interfaces import Answer, Feature, Look, Model
 from zoo.interfaces.answers import Objects
 from zoo.model import devices, familiarity
@@ -66,6 +64,7 @@ class Describer:
         self.precision = "fp32"
         self._running = network
         self._speaker: Speaker | None = None
+        self._lexicon: tuple[Config, Lexicon | None] | None = None
 
     def __repr__(self) -> str:
         names = " + ".join(part.name for part in self.config.parts.values())
@@ -113,7 +112,7 @@ class Describer:
             if min_precision is not None:
                 return Speaker(facts, min_precision)
             if not (self._speaker and self._speaker.calibration is facts):
-                self._speaker = Speaker(facts)  # Kept, since it parses its lexicon once.
+                self._speaker = Speaker(facts)
             return self._speaker
         if min_precision is not None:
             raise ZooError(
@@ -132,14 +131,10 @@ class Describer:
 
     @property
     def lexicon(self) -> Lexicon | None:
-        """What reads its sentences: the lexicon of its facts, or else that of its data."""
-        speaker = self.speaker()
-        return speaker.lexicon if speaker else self._named_lexicon
-
-    @cached_property
-    def _named_lexicon(self) -> Lexicon | None:
-        name = self.config.about.lexicon
-        return load_lexicon(name) if name and name in registry.names("lexicon") else None
+        """What reads its sentences, and names its facts."""
+        if self._lexicon is None or self._lexicon[0] is not self.config:
+            self._lexicon = self.config, self.config.read_lexicon()
+        return self._lexicon[1]
 
     def generator(self, seed: int | None) -> torch.Generator | None:
         if seed is None:

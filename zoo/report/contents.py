@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from zoo.facts.lexicon import LexiconFile
+from zoo.facts.records import ClassRecord
 from zoo.phases import Event, Phase
 from zoo.report.chapters import Chapter, by_step, outline
 from zoo.report.draft import Draft, as_markdown
 from zoo.report.pictures import Album
 from zoo.report.segments import Segment
 from zoo.report.stored import case_name
-from zoo.report.totals import Total, time_by
+from zoo.report.totals import Total, time_by, unnamed
 from zoo.report.wording import NO_PHASES, step_length
 
 
@@ -25,7 +27,7 @@ class Settings:
     lexicon: str | None
     min_precision: float | None = None
     min_probability: float | None = None
-    """The probability from which a fact is stated. None for a model without calibrated facts."""
+    """No fact is stated below this probability. None for a model without calibrated facts."""
     frames: bool = True
     crop: bool = False
     fps: float | None = None
@@ -42,6 +44,7 @@ class Contents:
     segments: Sequence[Segment] = field(repr=False)
     instruments: Sequence[Total] = field(repr=False)
     actions: Sequence[Total] = field(repr=False)
+    findings: Sequence[Total] = field(repr=False)
     caveats: Sequence[str]
     warnings: Sequence[str]
     """They name no file."""
@@ -51,6 +54,8 @@ class Contents:
     """The fingerprint and the start of each video file of the recording."""
     measured_precision: float | None
     """The share of facts that were true at this setting, when the model was calibrated."""
+    classes: Sequence[ClassRecord] = field(repr=False)
+    """The same for each instrument and finding, and for verbs and targets."""
     known_instruments: Sequence[str] = field(repr=False)
     """All that the lexicon names, so that each has one colour in every report."""
     phases: Sequence[Phase] = field(repr=False)
@@ -63,6 +68,8 @@ class Contents:
     # What follows can identify a patient, and is written only to private/.
     source: str = field(repr=False)
     """The name of the recording's file, or of its first and last."""
+    lexicon: LexiconFile | None = field(repr=False)
+    """The user's own, if the report was read with one. `zoo find` takes its synonyms."""
     details: Sequence[str] = field(repr=False)
     """The warnings in full, with the files that they are about."""
     pictures: Album = field(repr=False, compare=False)
@@ -90,6 +97,10 @@ class Contents:
     def coverage(self) -> Sequence[Total]:
         """Time by status."""
         return time_by(self.segments, lambda segment: [segment.status])
+
+    @cached_property
+    def unnamed(self) -> Sequence[Total]:
+        return unnamed(self.segments)
 
     @property
     def note(self) -> str | None:

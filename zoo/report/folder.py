@@ -15,9 +15,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from zoo import outputs, registry
+from zoo import outputs
 from zoo.errors import ZooError, explain, warn
-from zoo.facts.lexicon import load_lexicon
+from zoo.facts.lexicon import LexiconFile, kept_as
+from zoo.facts.records import ClassRecord
 from zoo.files import digest, read_bytes, read_json, sha256
 from zoo.phases import Event, Phase
 from zoo.report import formats, totals
@@ -26,11 +27,11 @@ from zoo.report.draft import Draft
 from zoo.report.formats import FORMATS
 from zoo.report.pictures import Album
 from zoo.report.segments import Segment
-from zoo.report.stored import DOCUMENT, FORMAT_VERSION, PRIVATE, read_document
+from zoo.report.stored import DETAILS, DOCUMENT, FORMAT_VERSION, PRIVATE, read_document
 from zoo.report.totals import Total
 from zoo.report.wording import NO_PHASES
 
-DETAILS, EMBEDDED_PAGE = "private/source.json", "private/report.html"
+EMBEDDED_PAGE = "private/report.html"
 CLIP = "private/clip.mp4"
 JOURNAL = "private/.zoo-journal"
 
@@ -67,7 +68,7 @@ def write(report: Contents, staged: Path, embed_frames: bool = False) -> None:
         "fingerprint": report.fingerprint,
         "source": report.source,
         "warnings": list(report.details),
-    }
+    } | ({"lexicon": report.lexicon.model_dump()} if report.lexicon else {})
     put(DETAILS, [json.dumps(details, indent=1, ensure_ascii=False), "\n"])
     put(formats.STYLESHEET, [_stylesheet(report)])
     for place in range(len(report.segments) + len(report.events)):
@@ -156,10 +157,10 @@ def _contents(document: dict[str, Any], out: Path) -> Contents:
         album.append(read_bytes(picture) if private and picture.exists() else b"")
 
     def time_by(kind: str) -> list[Total]:
-        spans = document["spans_by"][kind]
+        spans = document["spans_by"].get(kind, {})
         return [
             Total(name, seconds, tuple((start, end) for start, end in spans.get(name, ())))
-            for name, seconds in document["seconds_by"][kind].items()
+            for name, seconds in document["seconds_by"].get(kind, {}).items()
         ]
 
     return Contents(
@@ -169,17 +170,20 @@ def _contents(document: dict[str, Any], out: Path) -> Contents:
         segments=segments,
         instruments=time_by("instrument"),
         actions=time_by("action"),
+        findings=time_by("finding"),
         caveats=tuple(document["caveats"]),
         warnings=document["warnings"],
         truncated=document["truncated"],
         videos=[(video["fingerprint"], video["start"]) for video in document["videos"]],
         measured_precision=document.get("measured_precision"),
+        classes=TypeAdapter(list[ClassRecord]).validate_python(document.get("classes", [])),
         known_instruments=tuple(document["known_instruments"]),
         phases=TypeAdapter(tuple[Phase, ...]).validate_python(document["phases"]),
         events=events,
         draft=draft,
         no_note=document["no_note"],
         source=private.get("source", document["source"]),
+        lexicon=TypeAdapter(LexiconFile | None).validate_python(private.get("lexicon")),
         details=private.get("warnings", []),
         pictures=album,
         clip=clips[0] if clips else None,
@@ -202,9 +206,8 @@ def _from_version_1(
     document: dict[str, Any], segments: list[Segment], settings: Settings
 ) -> dict[str, Any]:
     """Version 1 stored no spans, and its warnings named files."""
-    named = settings.lexicon in registry.names("lexicon")
-    lexicon = load_lexicon(settings.lexicon) if settings.lexicon and named else None
-    found = dict(zip(("instrument", "action"), totals.of_facts(segments, lexicon), strict=True))
+    lexicon = kept_as(None, settings.lexicon)
+    found = totals.of_facts(segments, lexicon)._asdict()
     known = lexicon.file.instruments if lexicon else document["seconds_by"]["instrument"]
     warnings = {
         "The recording is cut short.": document["truncated"],

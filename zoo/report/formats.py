@@ -116,6 +116,8 @@ def page_key(report: Contents) -> str:
 
 def document(report: Contents) -> dict[str, Any]:
     totals = {"status": report.coverage, "instrument": report.instruments, "action": report.actions}
+    others = {"finding": report.findings, "unnamed": report.unnamed}
+    totals |= {kind: each for kind, each in others.items() if each}
     return {
         "format_version": FORMAT_VERSION,
         "notice": wording.NOTICE,
@@ -129,6 +131,7 @@ def document(report: Contents) -> dict[str, Any]:
         "truncated": report.truncated,
         "settings": asdict(report.settings),
         "measured_precision": report.measured_precision,
+        "classes": to_jsonable_python(report.classes),
         "known_instruments": list(report.known_instruments),
         "frames": report.frames,
         "note": report.note,

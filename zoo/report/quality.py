@@ -12,9 +12,10 @@ from typing import Any
 from zoo.data.batches import Reader
 from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
+from zoo.evaluation.calibrate import lexicon_of
 from zoo.evaluation.evaluate import caption_samples
 from zoo.evaluation.scoring import Scores, data_signature, score, seen_signature
-from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.facts.lexicon import Lexicon
 from zoo.facts.parsing import implied
 from zoo.importers.datasets import load_data
 from zoo.model import provenance
@@ -41,10 +42,10 @@ def evaluate_report(
     check_range("window", window, 0, 120)
     check_range("batch-size", batch_size, 1)
     loaded, options = load_data(data, model.feature.track), model.search(**search)
-    lexicon = lexicon or loaded.lexicon or model.config.about.lexicon
-    if not lexicon:
+    words = lexicon_of(model, loaded, loaded.split(split), lexicon)
+    if not words:
         raise ZooError("--report scores facts, and needs a lexicon to read them. Give --lexicon.")
-    words, videos = load_lexicon(lexicon), _videos(loaded.split(split))
+    videos = _videos(loaded.split(split))
     pairs = [(a, b) for video in videos for a, b in pairwise(video)]
     step = median_low([gap for a, b in pairs if (gap := _time(b) - _time(a))] or [1.0])
     window, speaker = usable_window(WINDOW if window is None else window, step), model.speaker()
@@ -64,7 +65,8 @@ def evaluate_report(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* predictions are empty")  # `described` counts them.
         references = {sample.id: sample.references for sample in samples}
-        scores = score(said, references, metrics="facts", lexicon=lexicon)
+        metrics = ["facts", *["findings"] * bool(words.findings)]
+        scores = score(said, references, metrics=metrics, lexicon=words)
     changes = [said[a.id] != said[b.id] for a, b in pairs if adjacent(_time(a), _time(b), step)]
     own = {"described": fmean(map(bool, said.values())), **_statements(samples, said, words)}
     if changes:
@@ -101,7 +103,6 @@ def _statements(
         truth = implied(fact for sentence in sample.references for fact in lexicon.read(sentence))
         for fact in lexicon.read(said[sample.id]):
             true.append(fact in truth)
-            with_verb.append(fact.verb is not None)
-    return (
-        {"statements_true": fmean(true), "statements_with_verb": fmean(with_verb)} if true else {}
-    )
+            with_verb += [fact.verb is not None] if fact.instrument else []
+    shares = {"statements_true": true, "statements_with_verb": with_verb}
+    return {name: fmean(found) for name, found in shares.items() if found}

@@ -12,12 +12,14 @@ import jinja2
 from zoo._util.escaping import markdown
 from zoo.data.graph import Box
 from zoo.errors import counted
+from zoo.facts import table
 from zoo.report import draft, wording
 from zoo.report.pictures import COLOURS
-from zoo.report.totals import brief, spoken
+from zoo.report.totals import SOME_INSTRUMENT, brief, spoken
 
 STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 """Round numbers of seconds between the marks of an axis."""
+NAMELESS = "#8a8f98"
 
 
 def as_cue(text: object) -> str:
@@ -35,6 +37,8 @@ def script_hash(script: str) -> str:
 
 def colour(name: str, known: Sequence[str]) -> str:
     """An instrument's colour follows from its place in the lexicon, never from the recording."""
+    if name == SOME_INSTRUMENT:
+        return NAMELESS
     place = known.index(name) if name in known else zlib.crc32(name.encode())
     return COLOURS[place % len(COLOURS)]
 
@@ -91,6 +95,9 @@ def environment(suffix: str) -> jinja2.Environment:
         "statuses": wording.STATUSES,
         "reasons": wording.REASONS,
         "trust": wording.trust,
+        "class_header": table.HEADER,
+        "class_rows": table.rows,
+        "unstated": table.unstated,
         "ticks": ticks,
         "label_rows": label_rows,
         "steps": STEPS,

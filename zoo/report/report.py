@@ -20,7 +20,8 @@ from zoo.data.images import Borders, open_image
 from zoo.data.inputs import Input, as_sample
 from zoo.data.sample import Sample
 from zoo.errors import ZooError, counted, warn
-from zoo.facts.lexicon import Lexicon, load_lexicon
+from zoo.facts import table
+from zoo.facts.lexicon import OWN, Lexicon, load_lexicon
 from zoo.interfaces import Feature
 from zoo.model.loaded import LoadedModel
 from zoo.report import folder, formats, resume, totals
@@ -30,6 +31,7 @@ from zoo.report.following import Follower, clip_cutter
 from zoo.report.pictures import Album
 from zoo.report.segments import merge
 from zoo.report.smoothing import WINDOW, Frame, borne_out, smooth, usable_window
+from zoo.report.stored import DETAILS
 from zoo.report.wording import clock
 from zoo.video.feeds import feed_fingerprint, open_feed
 from zoo.video.fingerprints import fingerprint
@@ -114,8 +116,8 @@ def make_report(
     if embed_frames and not frames:
         raise ZooError("--no-frames leaves nothing for --embed-frames to embed. Choose one.")
     thresholds = model.thresholds(min_precision, min_confidence)
-    speaker, lexicon = thresholds.speaker, lexicon or about.lexicon
-    reader = speaker.lexicon if speaker else load_lexicon(lexicon) if lexicon else None
+    speaker = thresholds.speaker
+    reader = load_lexicon(lexicon) if lexicon and not speaker else model.lexicon
     follower = Follower(model, None if template is None else Path(template).expanduser())
 
     # 1. Frames. Nothing is read yet: each passes through all the steps, and is then let go.
@@ -138,7 +140,7 @@ def make_report(
         window=window,
         min_confidence=thresholds.min_confidence,
         decoding=options.describe(),
-        lexicon=Path(lexicon).stem if lexicon else None,
+        lexicon=(reader.registered or OWN) if reader else None,
         min_precision=speaker.min_precision if speaker else None,
         min_probability=speaker.threshold if speaker else None,
         frames=frames,
@@ -182,7 +184,7 @@ def make_report(
             album.append(follower.picture_at(event.key_time))
 
         # 5. What the report holds.
-        instruments, actions = totals.of_facts(segments, reader)
+        instruments, actions, findings = totals.of_facts(segments, reader)
         warnings, details = _warnings(footage, unreadable, taken.error, segments[-1].end)
         names = [file.name for file in footage.files] or ["frames"]
         report = Report(
@@ -192,6 +194,7 @@ def make_report(
             segments=segments,
             instruments=instruments,
             actions=actions,
+            findings=findings,
             caveats=caveats_of(model),
             warnings=warnings,
             truncated=taken.error is not None,
@@ -200,12 +203,14 @@ def make_report(
                 for file, start in zip(footage.files, footage.starts, strict=False)
             ],
             measured_precision=speaker.measured if speaker else None,
+            classes=table.summary(speaker.table) if speaker else (),
             known_instruments=instruments_of(reader),
             phases=course.phases,
             events=course.events,
             draft=draft,
             no_note=course.refusal,
             source=names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}",
+            lexicon=reader.file if reader and not reader.registered else None,
             details=details,
             pictures=album,
             clip=clip_cutter(draft, footage, stream) if frames else None,
@@ -302,7 +307,7 @@ def _warnings(
     for message in details:
         sentence = message.rpartition(": ")[2]
         if any(file.name in sentence for file in footage.files):
-            sentence = f"there is a doubt about the recording's files. See {folder.DETAILS}."
+            sentence = f"there is a doubt about the recording's files. See {DETAILS}."
         warnings.append(sentence[0].upper() + sentence[1:])
     if unreadable.count:
         warnings.append(f"{unreadable.count} of the frames could not be read.")

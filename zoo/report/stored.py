@@ -10,10 +10,13 @@ from pydantic import BaseModel, Field
 
 from zoo import outputs
 from zoo._util.documents import validated
+from zoo.facts.lexicon import OWN, Lexicon, LexiconFile, kept_as
 from zoo.files import check_version, read_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Version 2 has no findings, and no record of each class."""
 PRIVATE, DOCUMENT = "private", "report.json"
+DETAILS = "private/source.json"
 
 
 class Span(BaseModel):
@@ -24,7 +27,7 @@ class Span(BaseModel):
 
 
 class _Fact(BaseModel):
-    instrument: str
+    instrument: str | None
     verb: str | None
     target: str | None
     probability: float
@@ -112,6 +115,20 @@ def read_document(file: Path) -> Any:
     outputs.settle(file.parent)
     check_version(document := read_json(file), FORMAT_VERSION, file)
     return document
+
+
+class _Details(BaseModel):
+    fingerprint: str | None = None
+    lexicon: LexiconFile | None = None
+
+
+def read_lexicon(folder: Path, report: Summary) -> Lexicon | None:
+    """A lexicon of the user's own lies in private/, and so may have been left behind."""
+    file = folder / DETAILS
+    own = report.settings.lexicon == OWN and file.exists()
+    details = validated(_Details, read_json(file) if own else {}, file)
+    same = details.fingerprint == report.fingerprint
+    return kept_as(details.lexicon if same else None, report.settings.lexicon)
 
 
 def read_summary(folder: Path) -> Summary:

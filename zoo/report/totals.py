@@ -1,15 +1,18 @@
-"""Time by instrument and by action."""
+"""Time by instrument, by action and by finding."""
 
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
-from zoo.data.scene import Fact
-from zoo.facts.beliefs import StatedFact
+from zoo.data.scene import ANY_INSTRUMENT, Fact
+from zoo.facts.beliefs import UNNAMED, StatedFact
 from zoo.facts.lexicon import Lexicon
 from zoo.report.segments import Segment
+
+SOME_INSTRUMENT = "an instrument"
 
 
 @dataclass(frozen=True)
@@ -48,26 +51,40 @@ def spoken(label: str) -> str:
 
 
 def brief(fact: Fact | StatedFact) -> str:
-    """`hook`, or `hook: dissect cystic duct`."""
+    """`hook`, `hook: dissect cystic duct`, `an instrument` or `smoke`."""
+    if (fact.instrument, fact.verb) == (ANY_INSTRUMENT, None):
+        return SOME_INSTRUMENT
     doing = f": {fact.verb} {fact.target or ''}".rstrip() if fact.verb else ""
-    return spoken(fact.instrument + doing)
+    return spoken(fact.finding or f"{fact.instrument}{doing}")
 
 
-def of_facts(
-    segments: Sequence[Segment], lexicon: Lexicon | None
-) -> tuple[list[Total], list[Total]]:
-    """Return time by instrument and by action. `hook: dissect` includes `hook: dissect liver`."""
+class Totals(NamedTuple):
+    instrument: list[Total]
+    action: list[Total]
+    finding: list[Total]
+
+
+def of_facts(segments: Sequence[Segment], lexicon: Lexicon | None) -> Totals:
+    """`hook: dissect` includes `hook: dissect liver`. An instrument with no name is in none."""
     read = cache(lexicon.read) if lexicon else lambda _: frozenset[Fact]()
 
-    def facts(segment: Segment) -> Iterable[Fact | StatedFact]:
-        return segment.facts or read(segment.text)
+    def facts(segment: Segment) -> Iterable[Fact]:
+        return [fact.claim for fact in segment.facts] or read(segment.text)
 
     stated = {brief(fact) for segment in segments for fact in facts(segment) if fact.verb}
 
-    def actions(segment: Segment) -> set[str]:
-        return stated & {
-            brief(each) for f in facts(segment) for each in (f, Fact(f.instrument, f.verb))
-        }
+    def instruments(segment: Segment) -> Iterable[str]:
+        return (spoken(f.subject) for f in facts(segment) if f.instrument and f != UNNAMED)
 
-    instruments = time_by(segments, lambda s: (spoken(fact.instrument) for fact in facts(s)))
-    return instruments, time_by(segments, actions)
+    def actions(segment: Segment) -> set[str]:
+        return stated & {brief(each) for f in facts(segment) for each in (f, f.cut(2))}
+
+    def findings(segment: Segment) -> Iterable[str]:
+        return (brief(fact) for fact in facts(segment) if fact.finding)
+
+    return Totals(*(time_by(segments, names) for names in (instruments, actions, findings)))
+
+
+def unnamed(segments: Sequence[Segment]) -> list[Total]:
+    """Return the time for which an instrument is stated that the model cannot name, if any."""
+    return time_by(segments, lambda s: (brief(f) for f in s.facts if f.claim == UNNAMED))

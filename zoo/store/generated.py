@@ -96,7 +96,6 @@ def _ensemble_about(models: Sequence[LoadedModel]) -> About:
         caveats=tuple(dict.fromkeys(line for about in each for line in about.caveats)),
         lineage=tuple(dict.fromkeys(lineage)),
         example=each[0].example,
-        lexicon=_common([about.lexicon for about in each], None),
         samples=max(about.samples for about in each),
         seed=each[0].seed,
         shared_words=tuple(sorted(shared)),
@@ -138,6 +137,9 @@ def ensemble(models: Sequence[LoadedModel]) -> Path:
         distributions={"whole-model": entry.source},
         about=_ensemble_about(models),
     )
+    each = [model.lexicon for model in models]
+    words = config.facts.lexicon if config.facts else _common([w and w.file for w in each], None)
+    config = config.with_lexicon(next((own for own in each if own and own.file == words), None))
     path = _place([config.model_dump(mode="json"), folder.weights_hash(weights)])
     files = [folder.member(model.path, folder.LICENSE) for model in models if model.path]
     if terms := dict.fromkeys(file.read_bytes() for file in files if file.exists()):

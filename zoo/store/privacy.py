@@ -167,13 +167,12 @@ def doubtful_words(config: Config, vocabulary: Vocabulary) -> dict[str, list[str
         spellings |= member.spellings
         more = _settings(member, member.text)
         written, labels = written + more[0], labels + more[1]
-    if config.facts:
+    if lexicon := config.read_lexicon():
         bundled = (
             e.name for e in registry.entries("lexicon") if e.source.startswith("surgical-zoo")
         )
-        if all(config.facts.lexicon != load_lexicon(name).file for name in bundled):
-            own = config.facts.lexicon.model_dump(exclude_defaults=True)
-            written += _strings(list(own.values()))
+        if all(lexicon.file != load_lexicon(name).file for name in bundled):
+            written += _strings(list(lexicon.file.model_dump(exclude_defaults=True).values()))
 
     typed = {word for text in written for word in words(text.replace("_", " "))}
     found = dict.fromkeys(typed, SETTINGS)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +31,15 @@ class Metric(ABC):
     """Whether `summarise` is quick enough to be called a thousand times, for an interval."""
     needs_lexicon: ClassVar[bool] = False
     """Whether it reads `lexicon`. If so, it joins the default metrics wherever there is one."""
-    lexicon: str | None = None
-    """The name or path of the data's lexicon, or of the user's."""
+    lexicon: Any = None
+    """The user's, the model's or the data's lexicon, in a form that `load_lexicon` takes."""
     version: str = "1"
     """Its part of the signature."""
+
+    @classmethod
+    def is_usual(cls, lexicon: Any) -> bool:
+        """Say whether it is computed, with this lexicon or None, if the user names no metrics."""
+        return cls.default or bool(lexicon and cls.needs_lexicon)
 
     def check(self) -> None:  # noqa: B027
         """Raise `Unavailable` if the metric cannot run on this machine."""

@@ -1,4 +1,4 @@
-"""Whether a sentence names the right instruments, verbs and targets, whatever its wording."""
+"""Whether a sentence names the right instruments, verbs, targets and findings."""
 
 import functools
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from zoo.evaluation.lexicon import Fact, Lexicon, lexicon_for, load_lexicon
 from zoo.evaluation.metric import Metric, Statistics, Unavailable
 
 LEVELS = ("instrument", "instrument_verb", "triplet")
+KINDS = ("precision", "recall", "f1")
 
 Counts = tuple[int, int, int]
 """The facts that are right, that were said, and that were wanted."""
@@ -20,16 +21,18 @@ def f1(right: float, said: float, wanted: float) -> float:
     return 2 * right / (said + wanted) if said + wanted else 1.0
 
 
-def _levels(facts: frozenset[Fact]) -> list[set[tuple[str | None, ...]]]:
-    return [{fact[:size] for fact in facts if all(fact[:size])} for size in (1, 2, 3)]
+def _levels(facts: frozenset[Fact], findings: bool) -> list[set[tuple[str | None, ...]]]:
+    parts = [{fact[:size] for fact in facts if all(fact[:size])} for size in (1, 2, 3)]
+    return parts + [{fact[:] for fact in facts if fact.finding}] * findings
 
 
 class Matcher:
     def __init__(self, lexicon: Lexicon) -> None:
-        self._read = functools.lru_cache(8192)(lambda text: _levels(lexicon.read(text)))
+        findings = bool(lexicon.findings)
+        self._read = functools.lru_cache(8192)(lambda text: _levels(lexicon.read(text), findings))
 
     def __call__(self, sentence: str, references: Sequence[str]) -> list[Counts]:
-        """Count each level against the reference that the sentence agrees with most."""
+        """Count each level, then any findings, against the reference that it agrees with most."""
         said = self._read(sentence)
         counts = [
             [(len(a & b), len(a), len(b)) for a, b in zip(said, self._read(text), strict=True)]
@@ -38,7 +41,7 @@ class Matcher:
         return max(counts, key=lambda levels: sum(f1(*level) for level in levels))
 
 
-def choose_lexicon(source: str | None, references: Sequence[Sequence[str]]) -> Lexicon:
+def choose_lexicon(source: str | Lexicon | None, references: Sequence[Sequence[str]]) -> Lexicon:
     sentences = [sentence for group in references for sentence in group]
     lexicon = load_lexicon(source) if source else lexicon_for(sentences)
     if lexicon is None or not any(map(lexicon.read, sentences)):
@@ -53,25 +56,45 @@ def choose_lexicon(source: str | None, references: Sequence[Sequence[str]]) -> L
 class Facts(Metric):
     """Micro-averaged: facts are counted over all samples before dividing."""
 
-    names = tuple(f"{level}_{kind}" for level in LEVELS for kind in ("precision", "recall", "f1"))
+    names = tuple(f"{level}_{kind}" for level in LEVELS for kind in KINDS)
     columns: ClassVar = {
         "instrument_f1": "Instr. F1",
         "instrument_verb_f1": "Verb F1",
         "triplet_f1": "Triplet F1",
     }
     needs_lexicon = True
+    _levels = slice(0, len(LEVELS))
 
     def statistics(
         self, predictions: Sequence[str], references: Sequence[Sequence[str]]
     ) -> Statistics:
         lexicon = choose_lexicon(self.lexicon, references)
         self.version = f"1,{lexicon.signature}"
-        counts = list(map(Matcher(lexicon), predictions, references))
+        counts = [each[self._levels] for each in map(Matcher(lexicon), predictions, references)]
         return np.array(counts, dtype=np.float64).reshape(len(counts), -1)
 
     def summarise(self, statistics: Statistics) -> dict[str, float]:
         values: list[float] = []
-        for right, said, wanted in statistics.sum(0).reshape(len(LEVELS), 3).tolist():
+        for right, said, wanted in statistics.sum(0).reshape(-1, 3).tolist():
             both = f1(right, said, wanted)
             values += [right / said if said else both, right / wanted if wanted else both, both]
         return dict(zip(self.names, values, strict=True))
+
+
+class Findings(Facts):
+    """The same for the facts that have no instrument."""
+
+    names = tuple(f"finding_{kind}" for kind in KINDS)
+    columns: ClassVar = {"finding_f1": "Finding F1"}
+    _levels = slice(len(LEVELS), None)
+
+    @classmethod
+    def is_usual(cls, lexicon: Lexicon | None) -> bool:
+        return bool(lexicon and lexicon.findings)
+
+    def statistics(
+        self, predictions: Sequence[str], references: Sequence[Sequence[str]]
+    ) -> Statistics:
+        if not (found := super().statistics(predictions, references)).size:
+            raise Unavailable("The lexicon lists no [findings].")
+        return found

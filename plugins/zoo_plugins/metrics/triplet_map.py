@@ -70,7 +70,8 @@ class TripletMAP(BeliefMetric):
         self.version = f"1,{lexicon.signature},{len(self._classes)}-classes"
 
     def _truth(self, sample: Sample) -> set[Fact]:
-        return {fact for sentence in sample.references for fact in self._read(sentence)}
+        read = (fact for sentence in sample.references for fact in self._read(sentence))
+        return {fact for fact in read if fact.instrument}
 
     def row(self, beliefs: Mapping[Fact, float], sample: Sample) -> Statistics:
         truth, chances = self._truth(sample), chances_of(self._classes, beliefs)

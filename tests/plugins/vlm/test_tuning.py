@@ -195,10 +195,11 @@ def test_what_the_consulted_model_was_trained_on_counts_as_seen(tiny_vlm, image_
     options = {"data": swapped, "metrics": "bleu"}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("zoo.leaderboard.rows.floor_rows", lambda *arguments: ([], {}))
-        board = zoo.benchmark(recipe("", changes), out=tmp_path, seeds=1, jobs=1, **options)
-    (row,) = (row for row in board.tables[0].rows if row.kind == "model")
+        joined = {"seeds": 2, "ensemble": True, "jobs": 1}
+        board = zoo.benchmark(recipe("", changes), out=tmp_path, **joined, **options)
+    row, ensemble = (row for row in board.tables[0].rows if row.kind == "model")
     trained = {sample.group for sample in frames.split("train")}
-    assert row.seen == dict.fromkeys(trained, "trained")
+    assert row.seen == ensemble.seen == dict.fromkeys(trained, "trained")
     told = zoo.load(tiny_vlm("llava"), facts_from=str(image_run))
     with pytest.warns(zoo.ZooWarning, match="overstate"):
         assert zoo.evaluate(told, max_length=2, **options).seen == row.seen

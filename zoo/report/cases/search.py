@@ -3,22 +3,30 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from zoo import registry
 from zoo._util.words import words
-from zoo.data.scene import Fact
+from zoo.data.scene import ANY_INSTRUMENT, Fact
 from zoo.errors import ZooError, some
-from zoo.facts.lexicon import Grammar, Lexicon, load_lexicon
+from zoo.facts.lexicon import Grammar, Lexicon
 from zoo.files import digest
-from zoo.report.stored import DOCUMENT, PRIVATE, Line, Span, Summary, case_name, read_summary
+from zoo.report.stored import (
+    DOCUMENT,
+    PRIVATE,
+    Line,
+    Span,
+    Summary,
+    case_name,
+    read_lexicon,
+    read_summary,
+)
 from zoo.video.listing import files_under
 
 Kind = Literal["event", "phase", "fact", "sentence"]
 CAUTION = "A model misses some moments, and invents others."
-ROLES = ("instrument", "verb", "target")
+ROLES = ("instrument", "verb", "target", "finding")
 _GRAMMAR = Grammar()
 SMALL_WORDS = frozenset({*_GRAMMAR.fillers, *_GRAMMAR.joins, "of", "with"})
 
@@ -58,16 +66,15 @@ def find(folder: Path, query: str) -> Iterator[Match | ZooError]:
         raise ZooError(f"{folder} holds no report. Give the --out of `zoo cases` or `zoo report`.")
     for each in reports:
         try:
-            report = read_summary(each)
+            lexicon = read_lexicon(each, report := read_summary(each))
         except ZooError as error:
             yield error
         else:
-            yield Match(each, report.abridged(), moments_in(report, query))
+            yield Match(each, report.abridged(), moments_in(report, query, lexicon))
 
 
-def moments_in(report: Summary, query: str) -> list[Moment]:
+def moments_in(report: Summary, query: str, lexicon: Lexicon | None) -> list[Moment]:
     """Every word must be in one and the same event, phase, fact or sentence."""
-    lexicon = _lexicon(report.settings.lexicon)
     terms = _terms(query, lexicon)
     found = [
         *_named("event", report.events, report.event_titles, terms, report.segments),
@@ -92,11 +99,6 @@ class _Term(NamedTuple):
         if not self.meanings:
             return self.is_in(_brief(fact))
         return any(getattr(fact, role) == name for role, name in self.meanings.items())
-
-
-@cache
-def _lexicon(name: str | None) -> Lexicon | None:
-    return load_lexicon(name) if name and name in registry.names("lexicon") else None
 
 
 def _words(text: str) -> list[str]:
@@ -143,7 +145,7 @@ def _named(
 
 
 def _brief(fact: Fact) -> str:
-    return " ".join(filter(None, fact)).replace("_", " ")
+    return "an " * (fact == Fact(ANY_INSTRUMENT)) + " ".join(filter(None, fact)).replace("_", " ")
 
 
 def _said(line: Line, terms: Sequence[_Term], lexicon: Lexicon | None) -> Moment | None:
@@ -157,7 +159,7 @@ def _said(line: Line, terms: Sequence[_Term], lexicon: Lexicon | None) -> Moment
         return None
     facts = lexicon.read(line.said) if lexicon else frozenset()
     # Where the lexicon reads who does what, a hook beside a grasper that retracts does not retract.
-    acting = any(term.meanings.keys() & {"instrument", "verb"} for term in terms)
+    acting = any(term.meanings.keys() & {"instrument", "verb", "finding"} for term in terms)
     if facts and acting and all(term.meanings for term in terms):
         matches = any(all(term.is_of(fact) for term in terms) for fact in facts)
     else:
