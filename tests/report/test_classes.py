@@ -18,7 +18,7 @@ from zoo.report.report import read_report
 
 WORDS = LexiconFile(
     description="Ward 7",
-    instruments={"ligasure": ("vessel sealer",), "scissors": (), "stapler": ()},
+    instruments={"ligasure": ("vessel sealer",), "scissors": ("shears",), "stapler": ()},
     findings={"bleeding": ("haemorrhage",)},
 )
 SOME, LIGASURE = Fact(ANY_INSTRUMENT), Fact("ligasure")
@@ -105,7 +105,7 @@ def test_the_search_knows_the_users_synonyms_and_passes_over_one_frame_of_scisso
 def test_the_users_lexicon_stays_in_private(out, tmp_path):
     sent = shutil.copytree(out, tmp_path / "sent", ignore=shutil.ignore_patterns("private"))
     for file in sent.iterdir():
-        assert not any(word in file.read_text() for word in ("Ward 7", "doe-", '"doe"', "sealer"))
+        assert not any(word in file.read_text() for word in ("Ward 7", "doe-", '"doe"', "shears"))
     assert moments(sent, "bleeding") == [(8, 16, "bleeding")]
 
 
