@@ -128,6 +128,16 @@ def test_a_second_round_passes_over_what_was_imported_or_taught(cli, model, vide
         model.propose(videos, out)
 
 
+def test_a_view_of_the_room_comes_last_though_the_model_doubts_it_most(model, tmp_path):
+    tissue, room = (1, 0.6, 0.6), (0.6, 1, 1)
+    for number, tint in ((1, room), (2, tissue), (5, tissue), (8, tissue)):
+        pixels = picture(number)
+        pixels[24:] = pixels[24:] * tint
+        Image.fromarray(pixels).save(tmp_path / f"{number}.png")
+    model.propose(tmp_path, tmp_path / "out")
+    assert shown_numbers(tmp_path / "out").index(1) == 3
+
+
 def test_a_video_that_the_import_would_refuse_is_left_out(model, videos, tmp_path):
     whole = (videos / "b.mp4").read_bytes()
     (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) * 3 // 4])

@@ -90,8 +90,8 @@ def doubt_of(caption: Caption, answer: Answer) -> tuple[float, str]:
     if caption.status == "blank":
         return 0.0, ""
     if caption.status == "unfamiliar":
-        # So is a view of the room, which has no instrument in it.
-        some = (answer.beliefs or {}).get(Fact(ANY_INSTRUMENT), 1.0)
+        # So are a menu and the inside of a trocar, in which it finds nothing.
+        some = 1.0 if answer.beliefs is None else max(answer.beliefs.values(), default=0.0)
         return 0.25 + 0.75 * some, "unlike the pictures that the model knows"
     if not caption.beliefs:
         doubts = {"the model is unsure of its sentence": 1 - caption.confidence}

@@ -113,9 +113,9 @@ def sharpness(image: Image.Image) -> float:
 
     The middle lies inside a round scope's rim and away from burnt-in text, which are always sharp.
     """
-    x, y, reach = image.width / 2, image.height / 2, 0.35 * min(image.size)
+    x, y, reach = image.width / 2, image.height / 2, 0.28 * min(image.size)
     middle = image.resize(
-        (160, 160), Image.Resampling.BOX, (x - reach, y - reach, x + reach, y + reach)
+        (128, 128), Image.Resampling.BOX, (x - reach, y - reach, x + reach, y + reach)
     )
     grey = np.asarray(middle.convert("L"), np.float32)
     return min(

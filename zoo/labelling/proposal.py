@@ -21,7 +21,7 @@ from zoo.errors import ZooError, counted, warn
 from zoo.facts.lexicon import LexiconSource, load_lexicon
 from zoo.importers.datasets import load_data
 from zoo.importers.media import Media
-from zoo.labelling.choice import Impression, choose, impressions
+from zoo.labelling.choice import SURE, Impression, choose, impressions
 from zoo.labelling.frames import BLURRED, Moment, Unreadable, moments, pictures, sharpness
 from zoo.labelling.page import PAGE, Card, write_blank_sheet, write_page
 from zoo.model.loaded import LoadedModel
@@ -34,6 +34,8 @@ LOOKS_EACH, FEWEST_LOOKS, MOST_LOOKS = 30, 1000, 5000
 """How many frames the model is shown: for each that is wanted, and in all. This bounds memory."""
 MOST_LABELLED = 2000
 """The labelled frames whose likes are passed over. Their twins are, however many there are."""
+RED = 1.1
+"""Tissue's mean red is more than this many times its green and its blue."""
 BATCH_SIZE, SIDE = 8, 1280
 ADVICE = "Name every instrument in view, and what it does. Skip a frame that you cannot judge."
 
@@ -154,10 +156,22 @@ def _look(
         except Unreadable as error:
             warn(f"{error} It is left out, since it could not be imported.")
         else:
-            seen |= own
+            seen |= _inside_first(own)
     said = ", ".join(f"{number} {why}" for why, number in passed_over.items())
     note(f"Weighed {counted(len(seen), 'frame')}{f', and passed over {said}' * bool(said)}.")
     return seen
+
+
+def _inside_first(seen: dict[Moment, Impression]) -> dict[Moment, Impression]:
+    """Put off the frames that are not red, in a recording that mostly is: the room, or a menu.
+
+    No model knows those, so they would come first.
+    """
+    colours = {moment: found.mark[:3] for moment, found in seen.items()}
+    others = [moment for moment, (red, *rest) in colours.items() if red <= RED * max(rest)]
+    if 2 * len(others) >= len(seen):
+        return seen
+    return seen | {moment: replace(seen[moment], doubt=SURE) for moment in others}
 
 
 def _cards(
