@@ -29,7 +29,8 @@ class _Believed:
     """The facts that some threshold would let through, as columns. Each is [N]."""
 
     def __init__(self, trials: Sequence[Trial], rule: Rule) -> None:
-        rows, keys, counted = [], [], fully_labelled(trials)
+        rows: list[tuple[float, ...]] = []
+        keys, counted = [], fully_labelled(trials)
         for number, trial in enumerate(trials):
             places: dict[Fact, int] = {}
             for fact in sorted(trial.beliefs, key=lambda fact: fact.depth):
