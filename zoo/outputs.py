@@ -10,7 +10,7 @@ plan of the swap is written, so that whoever comes next can finish it if this pr
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -264,8 +264,9 @@ def _refuse_foreign(path: Path, names: Iterable[str]) -> None:
         )
 
 
-def _refuse_full(path: Path) -> None:
-    if path.is_dir() and (found := sorted({e.name for e in path.iterdir()} - _NOT_CONTENT)):
+def _refuse_full(path: Path, beside: Collection[str]) -> None:
+    allowed = {*_NOT_CONTENT, *beside}
+    if path.is_dir() and (found := sorted({e.name for e in path.iterdir()} - allowed)):
         raise ZooError(f"{path} is not empty: it holds {some(found, 3)}. Choose a new folder.")
 
 
@@ -315,12 +316,15 @@ def folder(
 
 
 @contextmanager
-def new_folder(path: Path) -> Iterator[Path]:
-    """Like `folder`, for an output that is the user's from then on: `path` is absent or empty."""
+def new_folder(path: Path, beside: Collection[str] = ()) -> Iterator[Path]:
+    """Like `folder`, for an output that is the user's from then on.
+
+    `path` is absent, or holds nothing but what is named in `beside`, which is not written.
+    """
     with lock(path), _staging(path) as staged:
-        _refuse_full(path)
+        _refuse_full(path, beside)
         yield staged
-        _refuse_full(path)
+        _refuse_full(path, beside)
         _commit(path, _Plan(within="", old={}, record=None))
 
 

@@ -1,6 +1,8 @@
 """`zoo data get`, `zoo data import` and `zoo data check`."""
 
+import shlex
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -83,8 +85,27 @@ def import_(
         ),
     ] = None,
     stream: shared.Stream = None,
+    speech: Annotated[
+        bool, typer.Option("--speech", help="Transcribe the narration on this machine, for review.")
+    ] = False,
+    reviewed: Annotated[
+        bool, typer.Option("--reviewed", help="You have read the transcripts: import them.")
+    ] = False,
+    lexicon: Annotated[
+        str | None, typer.Option(help="Its terms tell Whisper what to expect.")
+    ] = None,
+    whisper: Annotated[
+        str | None, typer.Option(help="A folder, or OWNER/NAME. Default: openai/whisper-small.")
+    ] = None,
+    language: Annotated[
+        str | None, typer.Option(help="That of the narration, such as de. Default: as it sounds.")
+    ] = None,
+    audio_track: Annotated[
+        int | None, typer.Option(min=0, help="Which audio track, from 0. Default: a player's.")
+    ] = None,
+    device: shared.Device = "auto",
 ) -> None:
-    """Make a manifest from videos or frames, and a table or subtitles. Your files are only read."""
+    """Make a manifest from videos or frames, and a table, subtitles or the narration."""
     from zoo.importers.plan import Options
     from zoo.importers.run import import_data
 
@@ -102,7 +123,38 @@ def import_(
         by_sample=split_by_sample,
         boxes_on=boxes_on,
         stream=stream,
+        reviewed=reviewed,
     )
+    if speech and captions:
+        raise ZooError(
+            "Give --speech or --captions. To use both, transcribe first, and then give "
+            f"--captions {out / 'transcripts'} and your own --captions, without --speech."
+        )
+    if speech:
+        from zoo.facts.lexicon import load_lexicon
+        from zoo.importers.speech.narration import Speech
+        from zoo.labelling.narration import transcripts_for
+
+        terms = load_lexicon(lexicon) if lexicon else None
+        command = shlex.join(["zoo", "data", "import", *map(str, media), "--out", str(out)])
+        found = transcripts_for(
+            media,
+            out,
+            Speech(terms, whisper, language, audio_track, device),
+            options,
+            then=f"{command} --captions corrections.csv",
+        )
+        if found.page:
+            note(
+                "People say names aloud, so nothing is imported until you have reviewed it. Either"
+                "\n- correct each transcript, and run this command again with --reviewed, or"
+                f"\n- hear and confirm each sentence on the page {found.page}"
+            )
+            print(*found.files, sep="\n")
+            return
+        options = replace(options, captions=found.files)
+    elif lexicon or whisper or language or audio_track is not None:
+        raise ZooError("--lexicon, --whisper, --language and --audio-track need --speech.")
     splits = defaultdict(list)
     for row in import_data(media, out, options):
         splits[row["split"]].append(row)

@@ -82,7 +82,7 @@ def read_rows(
     names: Names = NAMES,
     sheet: str | None = None,
 ) -> list[Row]:
-    """Read a table. If `write_manifest` wrote it, check its version and undo its apostrophes."""
+    """Read a table. If `write_rows` wrote it, check its version and undo its apostrophes."""
     rows = read_table(path, required, names, sheet)
     for row in rows:
         if version := row.cells.get("format_version"):
@@ -96,11 +96,14 @@ def read_rows(
 
 def write_manifest(path: Path, rows: Sequence[Mapping[str, str]]) -> None:
     columns = [name for name in (*NAMES, *FURTHER) if any(row.get(name) for row in rows)]
+    write_rows(path, columns, ([row.get(name, "") for name in columns] for row in rows))
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([*columns, "format_version"])
-    for row in rows:
-        cells = (row.get(name, "") for name in columns)
+    for cells in rows:
         writer.writerow([*(f"'{c}" if _FORMULA.match(c) else c for c in cells), FORMAT_VERSION])
     # Without the byte order mark, Excel shows other letters than those written.
     write_text(path, f"\ufeff{text.getvalue()}")

@@ -53,7 +53,7 @@ COLUMNS = {
     "end_frame": ("end_frame", "frame_end", "last_frame", "stop_frame", "to_frame", "endframe"),
     "group": ("group", "patient", "patient_id", "case", "case_id"),
     "split": manifest.NAMES["split"],
-    "origin": ("origin",),
+    **{column: (column,) for column in ("origin", "reviewed", "maybe_names")},
 }
 # A duration is read only on request: as often as not, it is the whole video's.
 KNOWN = (*COLUMNS, "duration")

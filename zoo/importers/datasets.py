@@ -10,6 +10,7 @@ from zoo.data.images import content_hash
 from zoo.data.sample import Data, Dataset, Labels, Sample, Track
 from zoo.errors import ZooError, warn
 from zoo.files import digest
+from zoo.importers.speech import transcripts
 
 
 def find_manifest(source: str | Path) -> Path | None:
@@ -88,6 +89,11 @@ def _recognised(path: Path) -> tuple[str, Dataset, Path]:
     for name, dataset in datasets():
         if dataset.recognises(path):
             return name, dataset, path
+    if (path / transcripts.FOLDER).is_dir():
+        raise ZooError(
+            f"{path} holds transcripts, and no manifest yet. Read and correct them, then run "
+            "`zoo data import` again with --speech --reviewed."
+        )
     raise ZooError(
         f"{path}: neither a manifest (.csv, .tsv, .xlsx, .jsonl) nor in the layout of a known data "
         f"set ({', '.join(registry.names('dataset'))}). Give a name as --data to see its layout, "

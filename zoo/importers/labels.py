@@ -19,6 +19,7 @@ from zoo.importers.columns import TIMES, read_sheet
 from zoo.importers.datasets import datasets
 from zoo.importers.media import NOT_PICTURES, Media, Operation, absolute
 from zoo.importers.names import NotFound, files_under
+from zoo.importers.speech import transcripts
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ def _frame_number(cell: str) -> int:
 
 
 class LabelReader:
-    def __init__(self, media: Media, every: float) -> None:
-        self._media, self._every, self._alone = media, every, True
+    def __init__(self, media: Media, every: float, *, reviewed: bool = False) -> None:
+        self._media, self._every, self._alone, self._reviewed = media, every, True, reviewed
         self._sources: dict[tuple[Path, str | None], Path | Operation] = {}
 
     def read(
@@ -72,6 +73,9 @@ class LabelReader:
         for path in files:
             try:
                 rows = _read(path, columns, sheet)
+                if transcripts.is_transcript(rows):
+                    transcripts.refuse_copies(path, files)
+                    rows = transcripts.passed_rows(path, rows, all_read=self._reviewed)
                 manifest.one_spelling(rows, spellings)
                 # Rows that name no video are of the only one, unless they tell of several cases.
                 self._alone = len(files) == len({row.cells.get("group") for row in rows}) == 1

@@ -181,6 +181,8 @@ class Options:
     boxes_on: str | None = None
     """`shown` or `stored`: what boxes were drawn on, where a picture has an EXIF rotation."""
     stream: int | None = None
+    reviewed: bool = False
+    """A person has read the transcripts, whatever their rows say."""
 
     def __post_init__(self) -> None:
         for flag, value in (("--every", self.every), ("--fps", self.fps)):

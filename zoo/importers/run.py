@@ -24,17 +24,19 @@ from zoo.importers.labels import LabelReader
 from zoo.importers.media import NOT_PICTURES, Media
 from zoo.importers.names import as_text, files_under
 from zoo.importers.plan import Options, Plan, Shot
+from zoo.importers.speech import transcripts
 from zoo.importers.splitting import assign_splits
 from zoo.video import reader as video
 
 
 def import_data(paths: Sequence[Path], out: Path, options: Options) -> list[dict[str, str]]:
     """Make the folder `out`, and return the rows of its manifest."""
-    with outputs.new_folder(out) as folder:
+    with outputs.new_folder(out, beside=[transcripts.FOLDER]) as folder:
         media = Media(paths, options.fps, options.stream)
         plan = Plan(media, options.every)
         sheets = _sheets(options.captions) or _subtitles_beside(paths)
-        plan.add(LabelReader(media, options.every).read(sheets, options.columns, options.sheet))
+        reader = LabelReader(media, options.every, reviewed=options.reviewed)
+        plan.add(reader.read(sheets, options.columns, options.sheet))
         shots = _named(media, list(plan.shots.values()))
         annotations = match_boxes(media, shots, options) if options.boxes else None
         exported = {name: found.split for name, found in (annotations or {}).items() if found.split}
