@@ -136,6 +136,8 @@ def test_a_view_of_the_room_comes_last_though_the_model_doubts_it_most(model, tm
         Image.fromarray(pixels).save(tmp_path / f"{number}.png")
     model.propose(tmp_path, tmp_path / "out")
     assert shown_numbers(tmp_path / "out").index(1) == 3
+    # The first round's copies now lie among the frames.
+    assert len(moments(Media([tmp_path], None), 100)) == 1
 
 
 def test_a_video_that_the_import_would_refuse_is_left_out(model, videos, tmp_path):

@@ -36,4 +36,8 @@ def propose(
         f"Open the page in a browser, label its {counted(len(found.frames), 'frame')} and press "
         f"Save corrections. Then run:\n  {found.then}"
     )
+    if labelled:
+        note(
+            "EARLIER.csv stands for the corrections of your earlier rounds. Give their videos too."
+        )
     print(found.page)

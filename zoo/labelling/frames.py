@@ -5,6 +5,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,9 @@ from zoo.data.images import open_image
 from zoo.data.inputs import is_video
 from zoo.errors import ZooError, warn
 from zoo.importers.media import Media
+from zoo.labelling.page import PAGE
+from zoo.report.folder import DETAILS
+from zoo.report.stored import PRIVATE
 from zoo.video.fingerprints import fingerprint
 
 UNKNOWN_LENGTH = 3600.0
@@ -43,7 +47,7 @@ def moments(media: Media, most: int) -> list[list[Moment]]:
     What short recordings leave of their equal shares goes to the long ones.
     """
     lengths, folders = _lengths(media), defaultdict(list)
-    for file in media.frames:
+    for file in filterfalse(_is_copy, media.frames):
         folders[file.parent].append(file)
     sizes = {video: math.ceil(length) for video, length in lengths.items()}
     sizes |= {folder: len(files) for folder, files in folders.items()}
@@ -65,6 +69,12 @@ def moments(media: Media, most: int) -> list[list[Moment]]:
     return [found[source] for source in sizes]
 
 
+def _is_copy(file: Path) -> bool:
+    """An earlier round's or a report's pictures would make a second group of the same patient."""
+    outputs = (folder.parent for folder in file.parents if folder.name == PRIVATE)
+    return any((out / name).exists() for out in outputs for name in (PAGE, DETAILS))
+
+
 def _times(media: Media, folder: Path) -> dict[Path, float]:
     times = media.times(folder) if media.is_recording(folder) else ()
     frames = filter(None, (media.frame_at(folder, time + 0.0005) for time in times))
@@ -74,7 +84,7 @@ def _times(media: Media, folder: Path) -> dict[Path, float]:
 def _lengths(media: Media) -> dict[Path, float]:
     """A copy of a video is passed over, since an import takes the first with that content."""
     found, seen = {}, set()
-    for video in filter(is_video, media.recordings):
+    for video in filterfalse(_is_copy, filter(is_video, media.recordings)):
         try:
             if (content := fingerprint([video])) not in seen:
                 found[video] = media.length(video) or UNKNOWN_LENGTH

@@ -116,7 +116,8 @@ def _samples_in(labelled: Sequence[str | Path]) -> list[Sample]:
             splits = load_data(source).splits.values()
         except ZooError as error:
             raise ZooError(
-                f"{error}\n--labelled takes the folder that `zoo data import` made."
+                f"--labelled takes the folder that `zoo data import` made, so import your "
+                f"corrections first. {error}"
             ) from None
         found += (s for split in splits for s in split if s.references and s.image)
     return found
