@@ -22,7 +22,7 @@ AIMS = tuple(step / 20 for step in range(10, 20))
 LEAST_NAMED = 1 / 3
 """A model that names a smaller share of the instruments is all but mute."""
 REMOTE = -3.0
-"""Log-odds below this are left out of a fit. They are most facts, and none is ever stated."""
+"""Log-odds below this are left out of a fit. They are most facts, and hardly ever stated."""
 IDENTITY, SILENT = (1.0, 0.0), (1.0, -10.0)
 LOOSE, NEAR = (1.0, 2.0), (0.3, 1.0)
 """How far a curve's log-slope and intercept are expected to lie from another's: the pooled curve

@@ -141,7 +141,7 @@ def _facts(config: Config) -> list[str]:
         return ["## Calibration", said]
     said += (
         f", to reach a precision of {facts.min_precision:g}. That was set on {facts.samples} "
-        f"samples of {facts.groups} groups"
+        f"samples of {counted(facts.groups, 'group')}"
     )
     if point is None or speaker.measured is None:
         return ["## Calibration", f"{said}, where no threshold reached it.", folds, *classes]
