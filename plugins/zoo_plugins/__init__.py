@@ -60,7 +60,7 @@ _COMPONENTS = {
         ("cider_d", "metrics.coco:CiderD", "CIDEr-D, from 0 to 10"),
         ("spice", "metrics.spice:Spice", "SPICE; needs Java 8 and your CoreNLP 3.6.0"),
         ("facts", "metrics.facts:Facts", "Instruments, verbs and targets, read by a lexicon"),
-        ("findings", "metrics.facts:Findings", "Facts with no instrument, such as bleeding"),
+        ("finding_facts", "metrics.facts:Findings", "Facts with no instrument, such as bleeding"),
         ("triplet_map", "metrics.triplet_map:TripletMAP", "mAP of a model's fact probabilities"),
     ],
     "dataset": [

@@ -24,7 +24,7 @@ def taught(run):
 
 def test_every_command_reads_with_it_and_none_stores_its_name(taught, tmp_path):
     data = replace(small_demo(), lexicon=None)
-    assert f"findings:1,{SIGNATURE}" in zoo.evaluate(taught, data=data).signature
+    assert f"finding_facts:1,{SIGNATURE}" in zoo.evaluate(taught, data=data).signature
     assert zoo.load([taught, taught]).lexicon.signature == SIGNATURE
     board = zoo.benchmark(
         [taught.path],
@@ -48,7 +48,7 @@ def test_every_command_reads_with_it_and_none_stores_its_name(taught, tmp_path):
 def test_findings_are_scored_apart_with_the_lexicon_of_a_models_folder(taught):
     said = {"a": "a stapler is cutting and there is smoke", "b": "there is a plume"}
     wanted = {"a": ["a stapler is cutting"], "b": ["there is smoke"]}
-    scores = zoo.score(said, wanted, metrics="facts,findings", lexicon=taught.path)
+    scores = zoo.score(said, wanted, metrics="facts,finding_facts", lexicon=taught.path)
     assert (scores["finding_precision"], scores["finding_recall"]) == (0.5, 1)
     assert (scores["instrument_f1"], scores["instrument_verb_f1"]) == (1, 1)
 

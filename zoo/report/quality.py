@@ -14,7 +14,14 @@ from zoo.data.sample import Data, Sample
 from zoo.errors import ZooError, warn
 from zoo.evaluation.calibrate import lexicon_of
 from zoo.evaluation.evaluate import caption_samples
-from zoo.evaluation.scoring import Scores, data_signature, score, seen_signature
+from zoo.evaluation.scoring import (
+    Scores,
+    belief_metrics,
+    choose_metrics,
+    data_signature,
+    score,
+    seen_signature,
+)
 from zoo.facts.lexicon import Lexicon
 from zoo.facts.parsing import implied
 from zoo.importers.datasets import load_data
@@ -65,7 +72,10 @@ def evaluate_report(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".* predictions are empty")  # `described` counts them.
         references = {sample.id: sample.references for sample in samples}
-        metrics = ["facts", *["findings"] * bool(words.findings)]
+        usual = choose_metrics(None, words)
+        metrics = [
+            name for name in usual if usual[name].needs_lexicon and name not in belief_metrics()
+        ]
         scores = score(said, references, metrics=metrics, lexicon=words)
     changes = [said[a.id] != said[b.id] for a, b in pairs if adjacent(_time(a), _time(b), step)]
     own = {"described": fmean(map(bool, said.values())), **_statements(samples, said, words)}
