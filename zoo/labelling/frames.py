@@ -16,8 +16,7 @@ from zoo.data.inputs import is_video
 from zoo.errors import ZooError, warn
 from zoo.importers.media import Media
 from zoo.labelling.page import PAGE
-from zoo.report.folder import DETAILS
-from zoo.report.stored import PRIVATE
+from zoo.report.stored import DETAILS, PRIVATE
 from zoo.video.fingerprints import fingerprint
 
 UNKNOWN_LENGTH = 3600.0
