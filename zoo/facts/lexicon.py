@@ -87,14 +87,14 @@ class Lexicon(Parser):
 LexiconSource = str | Path | Lexicon
 
 
-def load_lexicon(source: LexiconSource) -> Lexicon:
+def load_lexicon(name_or_path: LexiconSource) -> Lexicon:
     """Read a registered lexicon, a TOML file, or the lexicon in a model's folder."""
-    if isinstance(source, Lexicon):
-        return source
-    config = Path(source).expanduser() / "config.json"
-    if source not in registry.names("lexicon") and config.is_file():
+    if isinstance(name_or_path, Lexicon):
+        return name_or_path
+    config = Path(name_or_path).expanduser() / "config.json"
+    if name_or_path not in registry.names("lexicon") and config.is_file():
         return _of_model(config)
-    path = registry.find_file("lexicon", source)
+    path = registry.find_file("lexicon", name_or_path)
     return Lexicon(
         path.stem, validated(LexiconFile, read_versioned(path, FORMAT_VERSION), path), path
     )
