@@ -2,15 +2,21 @@
 
 import copy
 import hashlib
+import logging
 import threading
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import pairwise
 from typing import Any, Self
 
 import timm
 import torch
+from timm.layers import BatchNormAct2d
+from timm.models import EfficientNetFeatures, MobileNetV3Features
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils import fuse_conv_bn_eval
 
 from zoo.errors import ZooError
 from zoo.nn import Linear
@@ -60,6 +66,7 @@ class TokenBackbone(nn.Module):
         self.register_buffer("loaded", torch.tensor(not pretrained))
         self._identity: str | None = None
         self._bf16 = False
+        self._folded: dict[torch.device, nn.Module] = {}  # A dict hides it from the state dict.
         self.register_load_state_dict_post_hook(_forget)  # type: ignore[no-untyped-call]
 
     def _usual_blocks(self, whole: Any) -> tuple[int, ...]:
@@ -111,7 +118,7 @@ class TokenBackbone(nn.Module):
             if self.loaded:
                 return
             try:
-                with torch.random.fork_rng([]):
+                with torch.random.fork_rng([]), _no_word_of_the_classifier():
                     pretrained = self._create(pretrained=True)
             except OSError as error:
                 raise ZooError(
@@ -125,7 +132,7 @@ class TokenBackbone(nn.Module):
         """Return a copy that multiplies in bf16. Norms and the sums between blocks stay in fp32."""
         self.load()
         fast = copy.deepcopy(self)
-        fast._bf16, fast._identity = True, None
+        fast._bf16, fast._identity, fast._folded = True, None, {}
         for block in fast.network.blocks if self._plain else ():
             block.attn.fused_attn &= not self.loaded.is_cpu  # There the fused kernel is the slower.
         for module in fast.modules():
@@ -151,15 +158,25 @@ class TokenBackbone(nn.Module):
         )
         with torch.set_grad_enabled(self._tune and torch.is_grad_enabled()), precision:
             chunk = 4 if views.is_cpu else 128  # On a CPU, a few at a time stay in its cache.
-            return torch.cat([self.tokens(part.float()) for part in views.split(chunk)]).half()
+            network = self._fastest()
+            return torch.cat([self.tokens(v.float(), network) for v in views.split(chunk)]).half()
+
+    def _fastest(self) -> Any:
+        """Return the network, or for a frozen MobileNet or its like a copy without the norms."""
+        if self._tune or not isinstance(self.network, MobileNetV3Features | EfficientNetFeatures):
+            return self.network
+        if (device := self.loaded.device) not in self._folded:
+            self._folded = {device: _folded(self.network)}
+        return self._folded[device]
 
     def normalised(self, pixels: Tensor) -> Tensor:
         mean, std = (pixels.new_tensor(self.network.pretrained_cfg[key]) for key in ("mean", "std"))
         return (pixels / 255 - mean[:, None, None]) / std[:, None, None]
 
-    def _maps(self, pixels: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+    def _maps(self, pixels: Tensor, network: Any = None) -> tuple[list[Tensor], list[Tensor]]:
         """Return each block's map [n, C, h, w], and its class token [n, 1, C] if it has one."""
-        network = self.network.eval() if self.network.training else self.network
+        network = self.network if network is None else network
+        network = network.eval() if network.training else network
         if not self._plain:
             maps = network(pixels.contiguous(memory_format=torch.channels_last))
             last = str(getattr(network, "output_fmt", "")).endswith("NHWC")
@@ -183,8 +200,8 @@ class TokenBackbone(nn.Module):
             return _normed(sum(mixed[1:], mixed[0]))
         return torch.cat([_normed(_on_grid(found, grid)) for found in maps], -1)
 
-    def tokens(self, views: Tensor) -> Tensor:
-        maps, firsts = self._maps(self.normalised(views[:, :3]))
+    def tokens(self, views: Tensor, network: Any = None) -> Tensor:
+        maps, firsts = self._maps(self.normalised(views[:, :3]), network)
         patches = self.patches(maps, self.grid)
         if firsts and not self.neck:
             whole = torch.cat([_normed(first.float()) for first in firsts], -1)
@@ -195,6 +212,32 @@ class TokenBackbone(nn.Module):
         else:
             places = _on_grid(views[:, 3:], self.grid)
         return torch.cat([torch.cat([whole, patches], 1), F.pad(places, (0, 0, 1, 0))], -1)
+
+
+@contextmanager
+def _no_word_of_the_classifier() -> Iterator[None]:
+    """We leave it out, and timm would warn that its weights have no place."""
+
+    def wanted(record: logging.LogRecord) -> bool:
+        return not record.getMessage().startswith("Unexpected keys")
+
+    (log := logging.getLogger("timm.models._builder")).addFilter(wanted)
+    try:
+        yield
+    finally:
+        log.removeFilter(wanted)
+
+
+def _folded(network: nn.Module) -> nn.Module:
+    """Fold each batch norm into the convolution before it, which saves a pass over its map."""
+    folded = copy.deepcopy(network).eval()
+    for block in list(folded.modules()):
+        for (first, conv), (second, norm) in pairwise(list(block.named_children())):
+            follows = second.startswith("bn") and type(norm) is BatchNormAct2d
+            if follows and isinstance(conv, nn.Conv2d):
+                setattr(block, first, fuse_conv_bn_eval(conv, norm))
+                setattr(block, second, norm.act)
+    return folded
 
 
 def _on_grid(found: Tensor, grid: tuple[int, int]) -> Tensor:
@@ -209,4 +252,4 @@ def _normed(rows: Tensor) -> Tensor:
 
 
 def _forget(backbone: TokenBackbone, _: object) -> None:
-    backbone._identity = None
+    backbone._identity, backbone._folded = None, {}
