@@ -68,14 +68,14 @@ def test_a_stopped_report_ends_as_an_unbroken_one(video, tmp_path, neighbours):
     assert written(tmp_path / "r") == written(tmp_path / "whole")
 
 
-def test_decoding_beside_a_light_network_changes_nothing_and_leaves_nothing(video, tmp_path):
+def test_decoding_beside_a_small_network_changes_nothing_and_leaves_nothing(video, tmp_path):
     model, cores, running = (
         watched(Neighbours(3, 2)),
         torch.get_num_threads(),
         threading.enumerate(),
     )
     model.report(video, tmp_path / "in turn", batch_size=2)
-    model.feature.light = True
+    model.feature.cheap = True
     torch.set_num_threads(4)
     try:
         stop(model, video, tmp_path / "r")
@@ -137,7 +137,7 @@ def test_chapters_with_damage_before_the_stop_are_reported_alike(films, tmp_path
     model = watched()
     with pytest.warns(match="damaged at 2"):
         model.report(tmp_path / "v", tmp_path / "whole", every=0.5)
-    model.feature.light = True
+    model.feature.cheap = True
     stop(model, tmp_path / "v", tmp_path / "r", at=38, every=0.5)
     with pytest.warns(match="damaged at 2"):
         model.report(tmp_path / "v", tmp_path / "r", every=0.5, batch_size=2)

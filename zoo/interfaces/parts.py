@@ -105,7 +105,7 @@ class Feature(nn.Module, ABC):
     which gives a frozen network augmentation at the cost of one pass a copy."""
     learns_from_embeddings: bool = False
     """Whether `embed` never changes, so that `loss` can be given its cached results."""
-    light: bool = False
+    cheap: bool = False
     """Whether `embed` takes no longer than decoding a second of video. A report then does both at
     once, each on half of the cores."""
 

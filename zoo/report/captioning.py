@@ -64,7 +64,7 @@ def read_frames(
 def beside_network(
     model: LoadedModel, frames: Iterator[Read], batch_size: int
 ) -> Iterator[Iterator[Read]]:
-    """Read the next batch while a light network works. A heavy one is better off with all cores."""
+    """Read the next batch while a small network works. A large one is better off with all cores."""
 
     def ready(frame: Read) -> int:
         if frame[1] is None:
@@ -73,7 +73,7 @@ def beside_network(
         pixels = image.width * image.height if isinstance(image, Image) else 1
         return min(batch_size, WAITING_PIXELS // pixels)
 
-    if not model.feature.light:
+    if not model.feature.cheap:
         yield frames
         return
     with half_the_cores(), in_background(frames, ready) as taken:

@@ -82,7 +82,7 @@ class PredictedScene(Feature):
         self._tool = self.names.sight(tool_region) if unnamed else -1
         # The stored weights call the backbone so.
         self.eyes = TokenBackbone(backbone, size, blocks, pretrained, finetune, neck)
-        self.light = sum(weights.numel() for weights in self.eyes.parameters()) < 8_000_000
+        self.cheap = sum(weights.numel() for weights in self.eyes.parameters()) < 8_000_000
         sizes = (max(len(labels), 1), len(regions), 1 + len(verbs), 1 + len(targets))
         self.heads = Heads(self.eyes.channels, self.eyes.grid, width, sizes)
         self.channels = channels(1 + sizes[0] + sizes[1], 1 + sizes[2] + sizes[3])
