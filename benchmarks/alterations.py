@@ -24,6 +24,25 @@ def _stereo(frame: Image.Image) -> Image.Image:
     return pair.resize(frame.size, Image.Resampling.BICUBIC)
 
 
+def _stacked(frame: Image.Image) -> Image.Image:
+    pair = Image.new("RGB", (frame.width, 2 * frame.height))
+    pair.paste(frame)
+    pair.paste(frame.rotate(0, translate=(round(0.015 * frame.width), 0)), (0, frame.height))
+    return pair
+
+
+def _panel(frame: Image.Image) -> Image.Image:
+    """A recorder's screen, with made-up details and a still of something else beside the picture."""
+    side = round(0.39 * frame.width)
+    screen = Image.new("RGB", (frame.width + side + 12, frame.height + 48))
+    screen.paste(frame, (side, 24))
+    still = ImageOps.flip(frame).resize((side - 30, (side - 30) * frame.height // frame.width))
+    screen.paste(still, (14, screen.height - still.height - 28))
+    text = "ID 0000000\nName TEST\n01/01/2020\n10:41:07"
+    ImageDraw.Draw(screen).text((14, 20), text, "white", ImageFont.load_default(22), spacing=14)
+    return screen
+
+
 def _jpeg(frame: Image.Image) -> Image.Image:
     encoded = io.BytesIO()
     frame.save(encoded, "JPEG", quality=15)
@@ -40,6 +59,8 @@ ALTERATIONS: dict[str, Alteration] = {
     "Round scope image, as high as the frame": _round,
     "4:3 crop": lambda frame: ImageOps.fit(frame, (frame.height * 4 // 3, frame.height)),
     "Side-by-side stereo": _stereo,
+    "Stacked stereo": _stacked,
+    "A recorder's panel, with an inset": _panel,
     "JPEG of quality 15": _jpeg,
     "Darker, by 0.6": lambda frame: ImageEnhance.Brightness(frame).enhance(0.6),
     "Greener": _greener,

@@ -5,7 +5,7 @@
 
 The teacher's heads learn from the boxes and masks beside CholecT50, and label all other frames.
 Neither network sees a frame of CholecT50 itself, so OUT/distilled.safetensors can start each fold
-of pixels.py. A second run goes on where the first stopped.
+of pixels.py. OUT/large.safetensors is the teacher. A second run goes on where the first stopped.
 """
 
 import argparse
@@ -269,6 +269,7 @@ def main() -> None:
         train_teacher(teacher, labelled)
         save_file(teacher.heads.state_dict(), heads)
     teacher.heads.load_state_dict(load_file(heads))
+    write_start(out / "large.safetensors", teacher.names, teacher)
     samples = [*labelled, *timed, *unlabelled(arguments.cholecystectomies)]
     lessons = lessons_of(teacher, samples, unlabelled(arguments.others))
     torch.manual_seed(0)
