@@ -32,7 +32,7 @@ def _stacked(frame: Image.Image) -> Image.Image:
 
 
 def _panel(frame: Image.Image) -> Image.Image:
-    """A recorder's screen, with made-up details and a still of something else beside the picture."""
+    """A recorder's screen, with made-up details and a still of something else, by the picture."""
     side = round(0.39 * frame.width)
     screen = Image.new("RGB", (frame.width + side + 12, frame.height + 48))
     screen.paste(frame, (side, 24))

@@ -1,11 +1,11 @@
 """Leave out each labelled video in turn, and measure how far the pixel model can be believed.
 
-    python benchmarks/pixels.py --data cholect50/ --phases cholec80/ --start distilled.safetensors \\
-        --familiar seen/* --hospital unseen/* --others operations/* --photos Flickr8k/Images --out runs/pixels
+    python benchmarks/pixels.py --data cholect50/ --phases cholec80/ --familiar seen/* \\
+        --hospital unseen/* --others operations/* --photos Flickr8k/Images --out runs/pixels
 
---start is what distil.py wrote. A second run goes on where the first stopped, and OUT/weights is
-the model trained on every video. With --teacher, the start is the large network's, and only its
-facts are recorded, for the --large of another run.
+A second run goes on where the first stopped, and OUT/weights is the model trained on every video.
+With --teacher and its --start from distil.py, only the large network's facts are recorded, for the
+--large of another run.
 """
 
 import argparse
@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps, ImageStat
 
 import zoo
 from alterations import ALTERATIONS, noise, slide
-from distil import STUDENT, unlabelled
+from distil import unlabelled
 from pixels_readings import EVERY, LEXICON, WAYS, Folds, Reading, reading_of
 from pixels_tables import findings, page
 from zoo.catalog import locate
@@ -39,17 +39,32 @@ from zoo.store.folder import read_config
 from zoo_plugins.datasets import cholec80, cholect50, endoscapes
 from zoo_plugins.features.surgical_scene.losses import supervision_of
 
-RECIPE = "sgt-cholecystectomy"
-SETTINGS: dict[str, Any] = {"validation.share": 0, "calibration.method": "none"}
-"""They are fixed beforehand, so nothing is validated. The folds calibrate each other."""
+NAME = "sgt-cholecystectomy"
+FOLDER = Path(__file__).parents[1] / "plugins/cholecystectomy/distilled"
+TEACHER = {
+    "feature.backbone": "vit_small_patch14_dinov2.lvd142m",
+    "feature.size": [224, 294],
+    "feature.neck": 0,
+    "feature.views": 0,
+    "xe.epochs": 1,
+}
+THINNED = 3
+"""The heads learn from one in so many frames of a long video without captions."""
 FORMAT_VERSION = 2
 USUAL = "Its instruments, each with its commonest action"
 MOST_PHOTOS, DRAWN, TIMED = 400, 24, 24
 DISTILLED = (
-    "Its network was distilled from DINOv2-S on these boxes and masks, and on model-labelled frames "
-    "of four videos of Cholec80, clips of six other videos of CholecT50, and seven recordings of "
-    "the Intermountain-Stanford Laparoscopic Surgery Dataset (MIT licence)."
+    "Its network was distilled from DINOv2-S on these boxes and masks, and on model-labelled "
+    "frames of four videos of Cholec80, of clips from six other videos of CholecT50, and of seven "
+    "recordings of the Intermountain-Stanford Laparoscopic Surgery Dataset (MIT licence)."
 )
+
+
+def shows_tissue(sample: Sample) -> bool:
+    """A view of the room or of a menu must not become familiar."""
+    assert sample.image is not None
+    red, green, blue = ImageStat.Stat(ImageOps.fit(open_image(sample.image), (64, 64))).mean
+    return red > 1.3 * max(green, blue, 10)
 
 
 def everything(given: argparse.Namespace) -> tuple[Data, list[Sample]]:
@@ -59,7 +74,7 @@ def everything(given: argparse.Namespace) -> tuple[Data, list[Sample]]:
     listed = [replace(sample, phase=None) for sample in timed if sample.instruments is not None]
     splits = {
         "train": [s for name in ("train", "val", "test") for s in data.splits.get(name, ())],
-        "boxes": [*data.split("boxes"), *listed, *unlabelled(given.familiar)],
+        "boxes": [*data.split("boxes"), *listed, *filter(shows_tissue, unlabelled(given.familiar))],
     }
     about = f"{data.about} {cholec80.ABOUT}"
     return replace(data, splits=splits, about=about), [s for s in timed if s.instruments is None]
@@ -72,10 +87,12 @@ def leaving_out(data: Data, video: str | None) -> Data:
 
 
 def train(data: Data, out: Path, given: argparse.Namespace) -> zoo.Captioner:
-    network = {"views": 0} if given.teacher else STUDENT
-    options = {f"feature.{key}": value for key, value in network.items()}
-    options["feature.start"] = str(given.start)
-    zoo.train(RECIPE, data=data, out=out, overrides=SETTINGS | options, resume=True)
+    boxes = data.split("boxes")
+    sizes = Counter(sample.group for sample in boxes)
+    boxes = [s for n, s in enumerate(boxes) if n % THINNED == 0 or sizes[s.group] < 100]
+    data = replace(data, splits={**data.splits, "boxes": boxes})
+    settings = {"feature.start": str(given.start), **(TEACHER if given.teacher else {})}
+    zoo.train(FOLDER / f"{NAME}.toml", data=data, out=out, overrides=settings, resume=True)
     return zoo.load(out, precision="fp32")
 
 
@@ -166,8 +183,8 @@ def anatomy(model: zoo.Captioner, samples: Sequence[Sample]) -> dict[str, float]
 def ship(
     model: zoo.Captioner, folds: Folds, tables: Sequence[Finding], data: Data, seen: list[Sample]
 ) -> None:
-    """Calibrate it by the folds, and give it their tables, and the installed licence and example."""
-    model.path = locate(RECIPE)
+    """Calibrate it by the folds, and add their tables, and the installed licence and example."""
+    model.path = locate(NAME)
     old, config = read_config(model.path).about, folds.calibration().applied_to(model.config)
     feature = config.parts["feature"].model_copy(update={"start": "distilled.safetensors"})
     config = config.with_parts({"feature": feature})
@@ -187,7 +204,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="CholecT50, with its two companions inside")
     parser.add_argument("--phases", required=True, help="Cholec80, for its labels of instruments")
-    parser.add_argument("--start", type=Path, required=True)
+    parser.add_argument("--start", type=Path, default=FOLDER / "distilled.safetensors")
     parser.add_argument("--teacher", action="store_true")
     parser.add_argument("--large", type=Path, help="the OUT of a run with --teacher")
     for name, frames in {

@@ -49,8 +49,8 @@ def _facts(folds: Folds) -> Iterator[Finding]:
     videos = folds.captioned
     refused = [reading.refused for video in videos for reading in folds.readings[video][WAYS[0]]]
     note = (
-        f"Each of {len(videos)} videos was left out in turn. Its curves and thresholds come from the "
-        "other videos, each judged by a model that was trained without that other one. Of the "
+        f"Each of {len(videos)} videos was left out in turn. Its curves and thresholds come from "
+        "the other videos, each as judged by the model that was trained without it. Of the "
         f"{len(refused)} frames, {sum(refused)} were refused as unfamiliar or blank. "
         '"An instrument" is not counted here.'
     )
@@ -113,9 +113,9 @@ def _speeds(small: Folds, large: Folds) -> Finding:
         rows.append(row(f"With the large one on {share:.0%} of frames", helped, cost))
     rows.append(row("The large network", large, large.milliseconds))
     note = (
-        "The large network is the teacher, DINOv2-S, with heads that went on to learn from the same "
-        "folds. The middle rows average it in where the small one is unsure of an instrument. They "
-        "are worked out from the two networks' stored beliefs, and no model runs so."
+        "The large network is the teacher, DINOv2-S, with heads that went on to learn from the "
+        "same folds. The middle rows average it in where the small one is unsure of an instrument. "
+        "They are worked out from the two networks' stored beliefs, and no model runs so."
     )
     header = ["Network", "CPU ms a frame", "True", "Instruments named", "With a verb"]
     return _table("Truth against speed", note, [*header, "The least true instrument"], rows)
