@@ -101,11 +101,11 @@ def test_values_taken_in_the_background_keep_their_order_their_bound_and_their_e
             yield value
         raise KeyError("the last")
 
-    with batches.in_background(values(), lambda _: 3) as taken:
+    with batches.in_background(values(), 3) as taken:
         assert next(taken) == 0
         assert full.wait(60)
     assert made == [0, 1, 2, 3]
-    with batches.in_background(values(), lambda _: 3) as taken:
+    with batches.in_background(values(), 3) as taken:
         assert [next(taken) for _ in range(9)] == list(range(9))
         with pytest.raises(KeyError, match="the last"):
             next(taken)

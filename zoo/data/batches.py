@@ -92,8 +92,8 @@ def ahead(work: Callable[[T], R], inputs: Iterable[T], ready: int = 0) -> Iterat
 
 
 @contextmanager
-def in_background(values: Iterator[T], ready: Callable[[T], int]) -> Iterator[Iterator[T]]:
-    """Take the values on another thread, until `ready(the last one given)` of them are waiting."""
+def in_background(values: Iterator[T], ready: int) -> Iterator[Iterator[T]]:
+    """Take the values on another thread, until so many are `ready`."""
     pool = ThreadPoolExecutor(1)
 
     def taken() -> Iterator[T]:
@@ -102,7 +102,7 @@ def in_background(values: Iterator[T], ready: Callable[[T], int]) -> Iterator[It
 
         pending = deque([ask()])
         while found := pending.popleft().result():
-            pending.extend(ask() for _ in range(max(ready(found[0]), 1) - len(pending)))
+            pending.extend(ask() for _ in range(ready - len(pending)))
             yield found.pop()
 
     try:

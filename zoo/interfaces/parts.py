@@ -107,7 +107,7 @@ class Feature(nn.Module, ABC):
     """Whether `embed` never changes, so that `loss` can be given its cached results."""
     cheap: bool = False
     """Whether `embed` takes no longer than decoding a second of video. A report then does both at
-    once, each on half of the cores."""
+    once, each on half of the cores, and keeps of a picture only what `read` made of it."""
 
     @classmethod
     def configure(cls, options: Mapping[str, Any], samples: Sequence[Sample]) -> Mapping[str, Any]:

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from PIL.Image import Image
-
 from zoo.data.batches import Item, ahead, in_background
 from zoo.data.images import Borders, decoded_once, open_image
 from zoo.data.inputs import Input, as_sample
@@ -25,8 +23,6 @@ Timed = Iterable[tuple[float, Input | None]]
 """Each frame after its time in seconds. None where a video is damaged."""
 Read = tuple[float, Item | None, Frame]
 """A time, what the network is to see of it if anything, and the frame so far."""
-WAITING_PIXELS = 16 * 1920 * 1080
-"""The most that decoding may get ahead of the network."""
 
 
 def read_frames(
@@ -55,6 +51,8 @@ def read_frames(
         file = fingerprint([Path(source)]) if isinstance(source, str | os.PathLike) else None
         if item.blank:
             return time, None, Frame(time, judge(Answer([]), thresholds, blank=True), file=file)
+        if model.feature.cheap and item.tensor is not None:  # Two batches would hold whole frames.
+            item.sample = replace(item.sample, image=None)
         return time, item, Frame(time, None, picture, file)
 
     return ahead(read, frames)
@@ -65,18 +63,10 @@ def beside_network(
     model: LoadedModel, frames: Iterator[Read], batch_size: int
 ) -> Iterator[Iterator[Read]]:
     """Read the next batch while a small network works. A large one is better off with all cores."""
-
-    def ready(frame: Read) -> int:
-        if frame[1] is None:
-            return 1
-        image = frame[1].sample.image
-        pixels = image.width * image.height if isinstance(image, Image) else 1
-        return min(batch_size, WAITING_PIXELS // pixels)
-
     if not model.feature.cheap:
         yield frames
         return
-    with half_the_cores(), in_background(frames, ready) as taken:
+    with half_the_cores(), in_background(frames, batch_size) as taken:
         yield taken
 
 

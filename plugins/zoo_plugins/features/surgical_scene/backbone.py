@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import timm
 import torch
-from timm.layers import BatchNormAct2d
 from timm.models import EfficientNetFeatures, MobileNetV3Features
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
@@ -233,10 +232,10 @@ def _folded(network: nn.Module) -> nn.Module:
     folded = copy.deepcopy(network).eval()
     for block in list(folded.modules()):
         for (first, conv), (second, norm) in pairwise(list(block.named_children())):
-            follows = second.startswith("bn") and type(norm) is BatchNormAct2d
+            follows = second.startswith("bn") and isinstance(norm, nn.BatchNorm2d)
             if follows and isinstance(conv, nn.Conv2d):
                 setattr(block, first, fuse_conv_bn_eval(conv, norm))
-                setattr(block, second, norm.act)
+                setattr(block, second, getattr(norm, "act", nn.Identity()))
     return folded
 
 
