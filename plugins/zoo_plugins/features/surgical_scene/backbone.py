@@ -232,8 +232,8 @@ def _folded(network: nn.Module) -> nn.Module:
     folded = copy.deepcopy(network).eval()
     for block in list(folded.modules()):
         for (first, conv), (second, norm) in pairwise(list(block.named_children())):
-            follows = second.startswith("bn") and isinstance(norm, nn.BatchNorm2d)
-            if follows and isinstance(conv, nn.Conv2d):
+            follows = second.startswith("bn")
+            if follows and isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
                 setattr(block, first, fuse_conv_bn_eval(conv, norm))
                 setattr(block, second, getattr(norm, "act", nn.Identity()))
     return folded
