@@ -3,6 +3,7 @@
 The videos are synthetic. Training is cut short, and backbones are tiny and untrained.
 """
 
+import csv
 import json
 import re
 import shlex
@@ -15,6 +16,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import bars
 import zoo
 from hub.installing import on_path, pip_install
 from zoo import registry
@@ -177,6 +179,51 @@ def test_phases(follow):
     printed, _ = follow("docs/phases.md", quick=False)
     assert "boundary_error" in printed["evaluate"]
     assert zoo.load("runs/phases").procedure.names == ["exposure", "resection"]
+
+
+def test_teaching(cli, tmp_path, monkeypatch):
+    """A tiny model stands in for the bundled one, and a script for the person who labels."""
+    monkeypatch.chdir(tmp_path)
+    parent, page = bars.first_model(tmp_path).path, (ROOT / "docs/teaching.md").read_text("utf-8")
+    write("colon.toml", re.search(r"```toml colon.toml\n(.*?)```", page, re.S)[1])
+    shown = bars.frames(tmp_path / "shown", ["grasper"] * 6 + ["stapler"] * 6, 36)
+    Path("videos").mkdir()
+    for case in range(3):
+        with av.open(f"videos/case{case + 1}.mp4", "w") as container:
+            stream = container.add_stream("libx264", 1, {"crf": "10"}, width=80, height=64)
+            for second in range(36):
+                picture = Image.open(shown[12 * case + second // 3].image)
+                container.mux(stream.encode(av.VideoFrame.from_image(picture)))
+            container.mux(stream.encode())
+
+    def label():
+        proposed = Path("round1/private/frames.csv").read_text("utf-8-sig")
+        rows = list(csv.DictReader(proposed.splitlines()))
+        with Path("corrections.csv").open("w", newline="") as file:
+            sheet = csv.DictWriter(file, list(rows[0]))
+            sheet.writeheader()
+            for row in rows:
+                picture = Image.open(f"round1/private/frames/{int(row['number']):04}.jpg")
+                yellow = (np.array(picture)[..., 0] > 220).mean() > 0.1
+                line = "the stapler is stapling the colon" if yellow else "the forceps are idle"
+                sheet.writerow(row | {"caption": line})
+
+    printed = {}
+    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
+        _, *arguments = (parent if w == "sgt-cholecystectomy" else w for w in shlex.split(line))
+        if arguments[0] == "train":
+            arguments += [part for k, v in bars.QUICK.items() for part in ("--set", f"{k}={v}")]
+        elif "corrections.csv" in arguments:
+            label()
+        result = cli(*arguments, *["--metrics", "facts"] * (arguments[0] == "evaluate"))
+        assert result.status == 0, f"{line}\n{result.err}"
+        printed[arguments[0]] = result.out
+    assert re.search(r"stapler +instrument +new +\d+ +2 +\d+ +100%", printed["train"])
+    assert re.search(r"ligasure +instrument +new +0 +0 .* not learned", printed["train"])
+    report = Path("report/report.md").read_text("utf-8")
+    assert "stapler is stapling the bowel" in report
+    assert "colorectal" in report
+    assert "hook" not in report
 
 
 def test_training(follow):

@@ -12,6 +12,7 @@ from zoo.catalog import ModelSource, locate
 from zoo.data.inputs import Input, is_several
 from zoo.data.sample import Data
 from zoo.errors import ZooError
+from zoo.facts.lexicon import LexiconSource
 from zoo.model.captions import Caption
 from zoo.model.loaded import LoadedModel
 from zoo.phases.recipe import is_phase_recipe, load_phase_recipe
@@ -141,6 +142,7 @@ def train(
     device: str = "auto",
     tensorboard: bool = False,
     keep_names: bool = False,
+    lexicon: LexiconSource | None = None,
 ) -> Captioner:
     """Train a recipe, and return the model that `out` then holds.
 
@@ -148,12 +150,17 @@ def train(
     fine-tuned: the network is its own, and the recipe, if any, says only how to train. With
     `keep_names`, the card names the data and its groups though they are not public.
 
+    With `lexicon`, the model carries it. A model of `init` that has classes of its own is taught
+    the lexicon's, and `config.about.findings` then says how well it learned each.
+
     A phase recipe puts a phase model on top of `init`, which stays as it is.
     """
     from zoo.model.distributed import Team
     from zoo.training import phases, run
 
     if isinstance(recipe, str | Path) and is_phase_recipe(recipe):
+        if lexicon:
+            raise ZooError("A phase model keeps the lexicon of --init. Leave out --lexicon.")
         chosen, team = load_phase_recipe(recipe, overrides), Team(device)
         options: dict[str, Any] = {"init": init, "device": device, "keep_names": keep_names}
         team.once(lambda: phases.train(chosen, data=data, out=Path(out), **options))
@@ -168,8 +175,9 @@ def train(
         device=device,
         tensorboard=tensorboard,
         keep_names=keep_names,
+        lexicon=lexicon,
     )
     model = load(Path(out), device=str(used))
-    if init and is_first_process():
+    if init and not lexicon and is_first_process():
         phases.inherit(init, model)
     return model

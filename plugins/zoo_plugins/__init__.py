@@ -92,6 +92,7 @@ def zoo_register(registry: zoo.Registrar) -> None:
     registry.add_default("ensemble", "ensemble")
     registry.add_default("monitor", "cider_d")
     registry.add_default("reward", "cider-d")
+    registry.add_default("phase-recipe", "phases-linear")
     registry.add_default("dataset", "demo")
     registry.add_default("picture-floor", f"{__name__}.features.floors:PictureVector")
     registry.add_default("array-floor", f"{__name__}.features.floors:ArrayVector")

@@ -20,14 +20,18 @@ def train(
     init: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Fine-tune this model. RECIPE is optional.")
     ] = None,
+    lexicon: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Your words. With --init, the classes to teach it."),
+    ] = None,
     overrides: shared.Set = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     device: shared.Device = "auto",
     tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Also write curves.")] = False,
     keep_names: shared.KeepNames = False,
 ) -> None:
-    """Train a recipe, or fine-tune a model."""
-    zoo.train(
+    """Train a recipe, fine-tune a model, or teach it another lexicon."""
+    model = zoo.train(
         recipe,
         data=data,
         out=out,
@@ -37,8 +41,12 @@ def train(
         device=device,
         tensorboard=tensorboard,
         keep_names=keep_names,
+        lexicon=lexicon,
     )
     if is_first_process():
+        for table in model.config.about.findings if lexicon else ():
+            shared.print_table(table.header, table.rows)
+            note(table.note)
         print(out)
 
 

@@ -18,6 +18,7 @@ from zoo.interfaces.parts import (
 )
 from zoo.interfaces.phases import PhaseModel
 from zoo.interfaces.portable import Arrays, Portable, PortableReader, Run, Traced
+from zoo.interfaces.teaching import Syllabus, Teachable
 from zoo.interfaces.whole import Look, Model
 from zoo.recipe import Search
 from zoo.text import Vocabulary
@@ -51,6 +52,8 @@ __all__ = [
     "Run",
     "Sample",
     "Search",
+    "Syllabus",
+    "Teachable",
     "Tensors",
     "Traced",
     "Vocabulary",

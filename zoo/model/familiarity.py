@@ -1,5 +1,6 @@
 """Telling pictures that are unlike the training frames (Lee et al. 2018)."""
 
+import copy
 from collections.abc import Sequence
 
 import torch
@@ -89,3 +90,22 @@ def best_test(
         if len(vectors) < LEAST:
             return test.model_copy(update={"limit": nearly_all * MARGIN}), distance
     return fit(vectors, groups) if len(vectors) >= LEAST else None
+
+
+def moved_test(
+    vectors: Tensor, groups: Sequence[str], parent: tuple[Familiarity, nn.Module] | None
+) -> tuple[Familiarity, nn.Module] | None:
+    """Return the test of a model that was taught another operation from these frames.
+
+    A few videos do not show how operations vary, as the parent's many did. So its test is moved
+    halfway to them, and widened to take them in, unless it refuses most of them.
+    """
+    few = len(vectors) < FEW or len(set(groups)) < FOLDS
+    if not (few and parent and parent[0].channels == vectors.shape[1]):
+        return best_test(vectors, groups, None)
+    test, distance = parent[0], copy.deepcopy(parent[1])
+    if float(distance(vectors).median()) > test.limit and len(vectors) >= LEAST:
+        return fit(vectors, groups)
+    distance.get_buffer("mean").lerp_(vectors.float().mean(0), 0.5)
+    limit = max(test.limit, MARGIN * float(distance(vectors).quantile(0.9)))
+    return test.model_copy(update={"limit": limit}), distance

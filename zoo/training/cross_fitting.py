@@ -110,6 +110,11 @@ def calibrate_by_folds(
     """Cross-fit a finished model on the data that it was trained on, and store the result."""
     if folds < 2:
         raise ZooError(f"--folds must be at least 2, not {folds}.")
+    if any(line.startswith(finetune.TAUGHT) for line in model.config.about.lineage[:1]):
+        raise ZooError(
+            f"{model.path} was cross-fitted when it was taught. Calibrate it on other videos "
+            "without --folds, or teach it again with --set calibration.folds=N."
+        )
     team = Team(model.network.device)
     run = team.once(lambda: read_run(saving.check_updatable(model.path)))
     chosen = _recipe_of(model, run, recipe, overrides)

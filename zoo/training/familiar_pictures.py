@@ -18,7 +18,12 @@ MOST, BATCH_SIZE = 3000, 16
 
 @torch.no_grad()
 def learn_familiarity(
-    model: LoadedModel, samples: Sequence[Sample], base: LoadedModel | None, team: Team
+    model: LoadedModel,
+    samples: Sequence[Sample],
+    base: LoadedModel | None,
+    team: Team,
+    *,
+    taught: bool = False,
 ) -> None:
     """Give a model that reads pixels its test for unfamiliar pictures."""
     pictures = [sample for sample in samples if sample.image is not None and not sample.features]
@@ -44,6 +49,7 @@ def learn_familiarity(
         distance = copy.deepcopy(base.network.get_submodule(familiarity.KEY))
         parent = base.config.familiarity, distance.cpu()
     groups = [sample.group or "" for sample in pictures]
-    if test := familiarity.best_test(torch.stack(vectors), groups, parent):
+    choose = familiarity.moved_test if taught else familiarity.best_test
+    if test := choose(torch.stack(vectors), groups, parent):
         network.add_module(familiarity.KEY, test[1].to(team.device))
         model.config = model.config.model_copy(update={"familiarity": test[0]})

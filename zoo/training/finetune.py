@@ -27,6 +27,8 @@ PROBES = 4
 """The samples on which an option is tried, to see whether it changes what the weights compute."""
 TOLERANCE, FEATURE_TOLERANCE = 1e-4, 0.05
 """In a word's log-probability. A backbone's output is rounded to fp16 only while it is frozen."""
+TUNED, TAUGHT = "Fine-tuned from", "Taught from"
+"""How the card's line on a model's parent begins."""
 REMEDY = "With --init the network is the model's; --set may change dropout and the like."
 
 
@@ -69,7 +71,9 @@ def recipe_for(
     kept = config.model_dump(mode="json", include={*FIELDS.values(), "text"})
     name = config.about.name.removesuffix("-tuned") or "model"
     kept = dict.fromkeys(FIELDS.values()) | kept
-    kept |= {"name": f"{name}-tuned", "title": config.about.title}
+    title = config.about.title.removesuffix(", fine-tuned")
+    title = begun.title if begun else title and f"{title}, fine-tuned"
+    kept |= {"name": f"{name}-tuned", "title": title}
     kept["description"] = f"{name}, fine-tuned."
     recipe = load_recipe(source or begun or _default_recipe(config), kept, begun=begun)
     if not begun and source in registry.names("recipe"):
@@ -77,11 +81,11 @@ def recipe_for(
         captioning = (n for n, phase in enumerate(recipe.phase) if phase.objective != "feature")
         recipe = load_recipe(recipe, {f"phase.{n}.keep": "best" for n in captioning})
     recipe = load_recipe(recipe, overrides)
-    _check_fits(base, config.with_parts(recipe.parts))
+    check_fits(base, config.with_parts(recipe.parts))
     return recipe
 
 
-def _check_fits(base: LoadedModel, changed: Config) -> None:
+def check_fits(base: LoadedModel, changed: Config) -> None:
     """Refuse the overrides after which the old weights would mean something else."""
     for kind, part in changed.parts.items():
         old = base.config.model_dump(mode="json")[FIELDS[kind]]
@@ -110,10 +114,10 @@ def identity(base: LoadedModel) -> str:
     return digest([folder.weights_hash(base.network.state_dict()), base.vocabulary.words])[:12]
 
 
-def inherit_terms(config: Config, base: LoadedModel) -> Config:
+def inherit_terms(config: Config, base: LoadedModel, relation: str = TUNED) -> Config:
     """The new card must still credit the old data, whose terms and caveats go with the weights."""
     old = privacy.without_private_names(base.config).about
-    line = privacy.origin("Fine-tuned from", old)
+    line = privacy.origin(relation, old)
     config = config.naming(*old.public_names)
     shared = privacy.shared_words(base.config, base.vocabulary)
     lineage = (line, *old.lineage)

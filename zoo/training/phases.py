@@ -21,7 +21,7 @@ from zoo.model.phases import KIND, PhaseConfig, TrainedPhases
 from zoo.phases import Observations, Procedure
 from zoo.phases.observations import runs
 from zoo.phases.procedure import PhaseKind
-from zoo.phases.recipe import PhaseRecipe, load_procedure
+from zoo.phases.recipe import PhaseRecipe, load_phase_recipe, load_procedure
 from zoo.store import folder, saving
 
 Base = LoadedModel | str | os.PathLike[str]
@@ -104,6 +104,36 @@ class TrainingSet:
         return TrainedPhases(config, model)
 
 
+def _fitted(recipe: PhaseRecipe, base: LoadedModel, data: Data) -> TrainedPhases:
+    given = [sample for name in recipe.splits for sample in data.splits.get(name, ())]
+    if unknown := sorted(set(recipe.without) - {sample.group for sample in given}):
+        raise ZooError(f"without: the splits {some(recipe.splits)} lack {some(unknown)}.")
+    if not (samples := [sample for sample in given if sample.group not in recipe.without]):
+        raise ZooError(
+            f"{data.name} has no phases to train on in {some(recipe.splits)}. "
+            """Choose other splits, as in --set 'splits=["train", "test"]'."""
+        )
+    labelled = TrainingSet.of(recipe, base, data, samples)
+    count = len(labelled.recordings)
+    size = f"{counted(len(samples), 'frame')} of {counted(count, 'operation')}"
+    note(f"{recipe.name} on {data.name}: {size}.")
+    return labelled.fit(recipe).described(
+        data=data.shared_name,
+        data_about=data.about,
+        caveats=data.caveats,
+        operations=count,
+        seed=recipe.seed,
+        seen=(provenance.record(data, samples, "trained"),),
+    )
+
+
+def _wording(parent: LoadedModel, phases: TrainedPhases) -> str | None:
+    """A note's template belongs to one operation's phases and events."""
+    old, new = parent.procedure, phases.config.procedure
+    same = old and (old.names, list(old.events)) == (new.names, list(new.events))
+    return parent.note_template if same else None
+
+
 def train(
     recipe: PhaseRecipe,
     *,
@@ -117,30 +147,9 @@ def train(
     recipe.phase_model.with_defaults(KIND)
     with saving.destination(out) as staged:
         base, loaded = base_of(recipe, init, device), load_data(data, labels="phases")
-        given = [sample for name in recipe.splits for sample in loaded.splits.get(name, ())]
-        if unknown := sorted(set(recipe.without) - {sample.group for sample in given}):
-            raise ZooError(f"without: the splits {some(recipe.splits)} lack {some(unknown)}.")
-        if not (samples := [sample for sample in given if sample.group not in recipe.without]):
-            raise ZooError(
-                f"{loaded.name} has no phases to train on in {some(recipe.splits)}. "
-                """Choose other splits, as in --set 'splits=["train", "test"]'."""
-            )
-        labelled = TrainingSet.of(recipe, base, loaded, samples)
-        count = len(labelled.recordings)
-        size = f"{counted(len(samples), 'frame')} of {counted(count, 'operation')}"
-        note(f"{recipe.name} on {loaded.name}: {size}.")
         named = replace(loaded, public=loaded.public or keep_names)
-        phases = labelled.fit(recipe).described(
-            data=named.shared_name,
-            data_about=loaded.about,
-            caveats=loaded.caveats,
-            operations=count,
-            seed=recipe.seed,
-            seen=(provenance.record(named, samples, "trained"),),
-        )
-        old, new = base.procedure, phases.config.procedure
-        same = old and (old.names, list(old.events)) == (new.names, list(new.events))
-        wording = base.note_template if same else None
+        phases = _fitted(recipe, base, named)
+        wording = _wording(base, phases)
         model = LoadedModel(base.config, base.vocabulary, base.network, base.path, phases, wording)
         saving.fill(staged, model)
 
@@ -161,3 +170,23 @@ def inherit(init: Base, tuned: LoadedModel) -> None:
             f"The feature has changed, so {tuned.path} does not keep its parent's phase model. "
             f"Train one on it: a phase recipe from `zoo list recipes`, with --init {tuned.path}."
         )
+
+
+def after_teaching(parent: LoadedModel, taught: LoadedModel, data: Data) -> None:
+    """Learn the data's own phases. The parent's may be of another operation, and never stay."""
+    recipe = load_phase_recipe(registry.default("phase-recipe"))
+    given = (sample for name in recipe.splits for sample in data.splits.get(name, ()))
+    if len({sample.phase for sample in given} - {None}) < 2:
+        if parent.phases:
+            note(
+                "It keeps neither its parent's phases nor its note. To give it phases, add a "
+                "`phase` column to the data."
+            )
+        return
+    try:
+        taught.phases = _fitted(recipe, taught, data.having("phases"))
+    except ZooError as error:
+        warn(f"{taught.path} is taught, but has no phases: {error}")
+        return
+    taught.note_template = _wording(parent, taught.phases)
+    saving.update_phases(taught)

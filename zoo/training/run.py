@@ -18,19 +18,22 @@ from zoo.errors import ZooError, some, warn
 from zoo.evaluation import calibrate
 from zoo.evaluation.calibrate import LEAST_SAMPLES, Abstention, Aim
 from zoo.evaluation.scoring import unavailable_metrics
+from zoo.facts.lexicon import Lexicon, LexiconSource, load_lexicon
 from zoo.importers.datasets import fingerprint, load_data
+from zoo.interfaces import Teachable
 from zoo.model.distributed import Team
 from zoo.model.loaded import LoadedModel
 from zoo.model.preflight import preflight
 from zoo.recipe import Overrides, Recipe, SCSTPhase, load_recipe
 from zoo.store import folder, privacy
 from zoo.text import SPECIAL_WORDS
-from zoo.training import finetune, setup
+from zoo.training import finetune, setup, teaching
 from zoo.training.cross_fitting import cross_fit
 from zoo.training.familiar_pictures import learn_familiarity
 from zoo.training.run_folder import Position, RunFolder, read_run
 from zoo.training.sampling import training_and_validation
 from zoo.training.stages import Stages
+from zoo.training.syllabus import check_reads, check_same_classes
 from zoo.training.validation import Validator
 
 ENOUGH_GROUPS = 2
@@ -48,9 +51,24 @@ def train(
     device: str = "auto",
     tensorboard: bool = False,
     keep_names: bool = False,
+    lexicon: LexiconSource | None = None,
 ) -> torch.device:
     """Do the work of `zoo.train`, and return the device that this process used."""
     base = init if init is None or isinstance(init, LoadedModel) else load_model(init, device="cpu")
+    words = load_lexicon(lexicon) if lexicon else None
+    if base and words and isinstance(base.feature, Teachable):
+        if recipe or tensorboard:
+            raise ZooError("Teaching takes no recipe and no --tensorboard. --set changes its own.")
+        return teaching.teach(
+            base,
+            words,
+            data=data,
+            out=out,
+            overrides=overrides,
+            resume=resume,
+            device=device,
+            keep_names=keep_names,
+        )
     run = read_run(Path(out)) if resume else None
     begun = run.recipe if run else None
     if base:
@@ -59,12 +77,14 @@ def train(
         chosen = load_recipe(source, overrides, begun=begun)
     else:
         raise ZooError("Give a recipe from `zoo list recipes`, or a model to fine-tune as --init.")
+    if words and issubclass(chosen.front, Teachable):
+        chosen = load_recipe(chosen, {"feature.lexicon": words.file.model_dump(mode="json")})
     _check(chosen)
     team, store = Team(device), RunFolder(Path(out), chosen, tensorboard=tensorboard)
     try:
         team.once(lambda: store.claim(resume))
         loaded = load_data(data, chosen.front.track)
-        _run(chosen, loaded, keep_names, store, team, base)
+        _run(chosen, loaded, keep_names, store, team, base, words)
     finally:
         store.close()
     return team.device
@@ -87,6 +107,7 @@ def _run(
     store: RunFolder,
     team: Team,
     base: LoadedModel | None,
+    lexicon: Lexicon | None,
 ) -> None:
     begun, options = team.once(lambda: read_run(store.path)), recipe.calibration
     first_format = begun is not None and begun.format_version == 1
@@ -101,15 +122,19 @@ def _run(
     captioned = training + held_out
     training += boxed
     everything, refit = training + held_out, bool(recipe.validation.refit and held_out)
-    aim = None
+    if base and base.lexicon and isinstance(base.feature, Teachable):
+        check_same_classes(base.lexicon, captioned, base.config.about.name)
+    if lexicon:
+        check_reads(lexicon, captioned)
+    aim, wanted = None, lexicon or options.lexicon
     if options.method != "none":
-        aim = calibrate.aim_for(
-            base, data, captioned, options.share, options.lexicon, options.min_precision
-        )
+        aim = calibrate.aim_for(base, data, captioned, options.share, wanted, options.min_precision)
     validator = Validator(held_out, recipe.validation, team) if held_out else None
     stages = _stages(
         recipe, data, keep_names, everything, everything if refit else training, base, team
     )
+    if carried := lexicon or (aim and aim.lexicon) or _inherited_lexicon(base, data, captioned):
+        stages = replace(stages, config=stages.config.with_lexicon(carried))
     model, reader = stages.untrained(training)
     _check_samples(stages, model, reader.follow(held_out), training, held_out)
     identity = "-".join(fingerprint(part, inputs=True) for part in (training, held_out))
@@ -153,6 +178,13 @@ def _run(
         )
     learn_familiarity(model, everything, base, team)
     team.once(lambda: store.finish(model, position))
+
+
+def _inherited_lexicon(
+    base: LoadedModel | None, data: Data, samples: Sequence[Sample]
+) -> Lexicon | None:
+    own = base.lexicon if base and not data.lexicon else None
+    return own if own and calibrate.reads_most(own, samples) else None
 
 
 def _stages(

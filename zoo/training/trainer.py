@@ -4,7 +4,7 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,10 @@ def seed_all(*place: object) -> None:
 
 
 class Trainer:
-    """Takes one network through the recipe's phases: one stage of a run."""
+    """Takes one network through the recipe's phases: one stage of a run.
+
+    Without a `store` it keeps nothing, and reports no epoch.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class Trainer:
         validator: Validator | None,
         reader: Reader,
         team: Team,
-        store: RunFolder,
+        store: RunFolder | None,
         tuning: bool = False,
     ) -> None:
         self._tuning = tuning
@@ -80,7 +83,7 @@ class Trainer:
         """
         if start is not None and not resumed:
             position.best_score = start if math.isfinite(start) else None
-            self._team.once(lambda: self._store.save_best(self._model, position))
+            self._save(RunFolder.save_best, self._model, position)
         while position.phase < len(self._recipe.phase):
             phase = self._recipe.phase[position.phase]
             own = isinstance(phase, FeaturePhase)
@@ -95,7 +98,7 @@ class Trainer:
                 position.chosen.append(position.best_epoch)
             if phase.epochs:
                 name = f"{position.phase + 1}-{phase.objective}"
-                self._team.once(lambda: self._store.save_phase(name, self._model, position))  # noqa: B023
+                self._save(RunFolder.save_phase, name, self._model, position)
             position.phase, position.epoch, position.best_epoch = position.phase + 1, 0, 0
             resumed = None
         if start is not None and position.best_score is not None and position.best_score < start:
@@ -103,6 +106,10 @@ class Trainer:
                 f"On validation the result ({abs(position.best_score):.4f}) is worse than the "
                 f'model that it started from ({abs(start):.4f}). Try a lower lr, and keep = "best".'
             )
+
+    def _save(self, method: Callable[..., None], *arguments: object) -> None:
+        if self._store:
+            self._team.once(lambda: method(self._store, *arguments))
 
     def _adopt_feature(self, position: Position) -> None:
         """The feature has changed, so what was derived from it is derived again."""
@@ -137,11 +144,12 @@ class Trainer:
             if improved := self._judge(phase, position, record):
                 best = folder.detached(self._network.state_dict())
             position.log.append(record)
-            note(_describe(record, last))
+            if self._store:
+                note(_describe(record, last))
             state = Checkpoint(
                 position, self._network.state_dict(), best, optimiser_tensors(optimiser)
             )
-            self._team.once(lambda: self._store.save_epoch(state, self._model, improved))  # noqa: B023
+            self._save(RunFolder.save_epoch, state, self._model, improved)
         if position.best_epoch == 0:
             warn(
                 f"No epoch of the {phase.objective} phase beat the weights that it started from on "

@@ -31,9 +31,7 @@ class Logits(NamedTuple):
 
     def in_view(self) -> Tensor:
         """Return the chance that each instrument, and then each region, is seen. [n, I + R]."""
-        shares = self.regions.softmax(-1)
-        peaks = shares.topk(min(PEAK, shares.shape[1]), 1).values.mean(1)
-        return torch.cat([self.present.sigmoid(), peaks], -1)
+        return torch.cat([self.present.sigmoid(), peak(self.regions.softmax(-1))], -1)
 
     def joint(self, sights: Sequence[int] = ()) -> Tensor:
         """Return P(instrument) P(verb | instrument) P(target | both). [n, I, V, T].
@@ -83,7 +81,8 @@ class Heads(nn.Module):
         self, channels: int, grid: tuple[int, int], width: int, sizes: tuple[int, int, int, int]
     ) -> None:
         super().__init__()
-        self._grid, (instruments, regions, verbs, targets) = grid, sizes
+        self._grid, self.sizes = grid, sizes
+        instruments, regions, verbs, targets = sizes
         self.narrow = nn.Linear(channels, width)
         self.mix = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
         self.maps, self.regions = nn.Linear(width, instruments), nn.Linear(width, regions)
@@ -105,17 +104,15 @@ class Heads(nn.Module):
         )
         x = F.gelu(self.narrow(patches * kept if self.training else patches))
         for mix in self.mix:
-            x = x + F.gelu(mix(_as_grid(x, grid))).flatten(2).mT
+            x = x + F.gelu(mix(as_grid(x, grid))).flatten(2).mT
         maps, regions = self.maps(x).float(), self.regions(x).float()
-        present = maps.topk(min(PEAK, maps.shape[1]), 1).values.mean(1) * self.gain + self.offset
+        present = peak(maps) * self.gain + self.offset
         return maps, present, regions
 
     def forward(self, patches: Tensor) -> Logits:
         maps, present, regions = self.detect(patches, self._grid)
         # The actions have few examples, so they read the maps without changing them.
-        tip = maps.detach().softmax(1)
-        near = F.avg_pool2d(_as_grid(tip, self._grid), NEAR, 1, NEAR // 2).flatten(2)
-        near = near / near.sum(-1, keepdim=True)
+        near = surroundings(maps.detach(), self._grid)
         shares = torch.cat([regions.detach().softmax(-1), maps.detach().sigmoid()], -1)
         whole = torch.cat(
             [shares[..., : regions.shape[-1]].mean(1).sqrt(), present.detach().sigmoid()], -1
@@ -136,7 +133,18 @@ class Heads(nn.Module):
         )
 
 
-def _as_grid(rows: Tensor, grid: tuple[int, int]) -> Tensor:
+def peak(maps: Tensor) -> Tensor:
+    """[n, P, K] -> [n, K]"""
+    return maps.topk(min(PEAK, maps.shape[1]), 1).values.mean(1)
+
+
+def surroundings(maps: Tensor, grid: tuple[int, int]) -> Tensor:
+    """Return weights for the patches around each instrument's tip. [n, P, I] -> [n, I, P]."""
+    near = F.avg_pool2d(as_grid(maps.softmax(1), grid), NEAR, 1, NEAR // 2).flatten(2)
+    return near / near.sum(-1, keepdim=True)
+
+
+def as_grid(rows: Tensor, grid: tuple[int, int]) -> Tensor:
     """[n, P, C] -> [n, C, h, w]"""
     return torch.unflatten(rows, 1, grid).permute(0, 3, 1, 2)
 

@@ -22,7 +22,9 @@ RARITY = 0.5
 
 
 def facts_of(sample: Sample, lexicon: Lexicon) -> set[Fact]:
-    return {fact for sentence in sample.references for fact in lexicon.read(sentence)}
+    """To the heads, a finding is an instrument that does nothing."""
+    facts = (fact for sentence in sample.references for fact in lexicon.read(sentence))
+    return {Fact(fact.finding) if fact.finding else fact for fact in facts}
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def _region_shares(mask: Mask, places: Tensor, names: Sequence[str]) -> Tensor:
             values = np.atleast_3d(np.array(image.resize(MASK_SIZE, Image.Resampling.NEAREST)))
     except OSError as error:
         raise ZooError(f"{mask.file}: not a readable mask ({error}).") from None
-    numbers = [mask.labels.index(name) if name in mask.labels else -1 for name in names]
+    numbers = [0, *(mask.labels.index(name) if name in mask.labels else -1 for name in names[1:])]
     layers = (
         torch.from_numpy(values[..., 0].astype(np.int64)) == torch.tensor(numbers)[:, None, None]
     )
@@ -119,7 +121,8 @@ def supervision_of(
         present = torch.tensor([float(name in sample.instruments) for name in names.instruments])
         heat_known, present_known = (listed * (1 - present)).expand_as(heat), listed
     else:
-        heat_known, present, present_known = torch.zeros_like(heat), named, listed * named.max()
+        heat_known, present = torch.zeros_like(heat), named
+        present_known = listed * bool(sample.references)
     regions = torch.zeros(len(places), len(names.regions))
     if sample.mask:
         regions = _region_shares(sample.mask, places, names.regions)

@@ -14,6 +14,7 @@ from zoo_plugins.features.surgical_scene import views
 from zoo_plugins.features.surgical_scene.backbone import TokenBackbone
 from zoo_plugins.features.surgical_scene.heads import Heads, evidence_of, marginals
 from zoo_plugins.features.surgical_scene.reader import FrameReader, joined
+from zoo_plugins.features.surgical_scene.taught_heads import TaughtHeads
 
 
 class Seeing(NamedTuple):
@@ -22,11 +23,13 @@ class Seeing(NamedTuple):
     """As `Logits.joint` takes them."""
     tool: int
     """As `Logits.any_instrument` takes it, or -1 for a model that names only its classes."""
+    instruments: list[bool]
+    """False for each label that is a finding."""
 
 
 def _predict(
     backbone: TokenBackbone,
-    heads: Heads,
+    heads: Heads | TaughtHeads,
     named: Callable[[], Tensor],
     seeing: Seeing,
     threshold: float,
@@ -42,7 +45,8 @@ def _predict(
     tokens = backbone.tokens(torch.cat([colours, places], 1)).float()
     logits = heads(tokens[:, 1:, :-2])
     evidence = evidence_of(joint := logits.joint(seeing.sights))
-    some = logits.any_instrument(named(), seeing.tool) * (seeing.tool >= 0)
+    tools = named() * torch.tensor(seeing.instruments)
+    some = logits.any_instrument(tools, seeing.tool) * (seeing.tool >= 0)
     # No node carries an absent instrument's row, in which rounding errors are divided by near 0.
     evidence = evidence * (evidence[..., :1] >= threshold)
     grids = {
@@ -59,7 +63,7 @@ def _predict(
 
 def portable(
     backbone: TokenBackbone,
-    heads: Heads,
+    heads: Heads | TaughtHeads,
     named: Callable[[], Tensor],
     labels: int,
     seeing: Seeing,

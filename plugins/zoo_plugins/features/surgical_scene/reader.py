@@ -112,15 +112,22 @@ def owners(scene: Scene, rows: int) -> list[int]:
 
 
 def beliefs_of(
-    tables: Sequence[Grid], names: Sequence[Sequence[Any]], any_instrument: float
+    tables: Sequence[Grid],
+    names: Sequence[Sequence[Any]],
+    any_instrument: float,
+    findings: Sequence[str] = (),
 ) -> dict[Fact, float]:
     """Name the likely cells of the tables [I], [I, V] and [I, V, T]."""
     unnamed = {Fact(ANY_INSTRUMENT): any_instrument} if any_instrument >= FAINT else {}
-    return unnamed | {
+    found = {
         Fact(*(axis[i] for axis, i in zip(names, place, strict=False))): float(chances[*place])
         for chances in tables
         for place in np.argwhere(chances >= FAINT).tolist()
     }
+    for fact in [fact for fact in found if fact.instrument in findings]:
+        chance = found.pop(fact)
+        found |= {Fact.of_finding(fact.subject): chance} if fact.depth == 1 else {}
+    return unnamed | found
 
 
 class FrameReader:
@@ -134,9 +141,10 @@ class FrameReader:
         threshold: float,
         tissues: list[int],
         names: list[list[str]],
+        findings: list[str],
     ) -> None:
         self._run, self._size, self._threshold = run, (size[0], size[1]), threshold
-        self._tissues, self._names = tissues, names
+        self._tissues, self._names, self._findings = tissues, names, findings
 
     def read(self, sample: Sample) -> Arrays:
         require_image(sample)
@@ -153,7 +161,8 @@ class FrameReader:
             maps, regions, places = (seen[key][row] for key in ("maps", "regions", "places"))
             scenes.append(scene_of(maps, found, regions, self._tissues, places))
             tables = [seen[key][row] for key in ("instruments", "actions", "triplets")]
-            beliefs.append(beliefs_of(tables, self._names, float(seen["some"][row])))
+            some = float(seen["some"][row])
+            beliefs.append(beliefs_of(tables, self._names, some, self._findings))
         return joined(scenes, seen["evidence"], seen["looks"]), beliefs
 
 

@@ -19,15 +19,16 @@ VERSION = 3
 """Part of the cache's key. Raise it when a view changes."""
 
 
-def balanced(pixels: Tensor, level: Light = LIGHT) -> Tensor:
-    """Undo a camera's exposure and white balance (Finlayson and Trezzi 2004). [..., 3, H, W].
-
-    The light is measured in the middle, where a round scope's picture has no black corners.
-    """
+def light_of(pixels: Tensor) -> Tensor:
+    """Measure the middle, which a round scope leaves lit. [..., 3, H, W] -> [..., 3]."""
     height, width = pixels.shape[-2:]
     middle = pixels[..., height // 6 : -height // 6, width // 6 : -width // 6]
-    light = middle.square().square().mean((-2, -1)).pow(1 / 4)
-    gains = (pixels.new_tensor(level) / light.clamp(min=1)).clamp(0.4, 3.5)
+    return middle.square().square().mean((-2, -1)).pow(1 / 4)
+
+
+def balanced(pixels: Tensor, level: Light = LIGHT) -> Tensor:
+    """Undo a camera's exposure and white balance (Finlayson and Trezzi 2004). [..., 3, H, W]."""
+    gains = (pixels.new_tensor(level) / light_of(pixels).clamp(min=1)).clamp(0.4, 3.5)
     return (pixels * gains[..., None, None]).clamp(0, 255)
 
 
