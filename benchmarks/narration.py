@@ -100,8 +100,8 @@ def main(
             cost = f"{spent / minutes:.0f}" if len(done) >= len(names) else ""
             rows.append([model, prompt, "all", *_cells(sum(each.values(), Counter())), noise, cost])
             rows += [["", "", name, *_cells(each[name]), "", ""] for name in names if not tuning]
-    header = ("Whisper", "prompt", "video", "within a second", "terms right", "terms invented")
-    header += ("word errors", "captions of noise", "CPU s a minute of speech")
+    header = ["Whisper", "prompt", "video", "within a second", "terms right", "terms invented"]
+    header += ["word errors", "captions of noise", "CPU s a minute of speech"]
     print_table(header, rows)
 
 

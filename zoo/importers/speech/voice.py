@@ -49,7 +49,8 @@ class Utterance:
 def loud(sound: Samples) -> Samples:
     """Bring sound to a usual level. A microphone across the room is faint, and a click is not."""
     level = float(np.quantile(np.abs(sound), 0.995)) if len(sound) else 0
-    return np.clip(sound * (0.4 / max(level, 0.4 / MOST_GAIN)), -1, 1, dtype=np.float32)
+    louder: Samples = np.clip(sound * (0.4 / max(level, 0.4 / MOST_GAIN)), -1, 1)
+    return louder
 
 
 def find_speech(sound: Iterable[Samples]) -> list[Span]:

@@ -60,6 +60,8 @@ def _is_whisper(folder: Path) -> bool:
 
 def _folder(name: str) -> Path:
     if not (folder := Path(name).expanduser()).is_dir():
+        if name.count("/") != 1 or name.startswith((".", "/", "~")):
+            raise ZooError(f"--whisper {name}: no such folder. Give one, or a name as {DEFAULT}.")
         try:
             return fetch(name, _is_whisper)
         except ZooError as error:
