@@ -86,7 +86,8 @@ def read_rows(
     rows = read_table(path, required, names, sheet)
     for row in rows:
         if version := row.cells.get("format_version"):
-            number = int(version) if re.fullmatch("[0-9]{1,6}", version) else None
+            whole = re.fullmatch("([0-9]{1,6})(?:[.,]0+)?", version)  # As pandas saves it: 1.0.
+            number = int(whole[1]) if whole else None
             check_version({"format_version": number}, FORMAT_VERSION, f"{path}, row {row.number}")
             for name, cell in row.cells.items():
                 if cell[0] == "'" and _FORMULA.match(cell):

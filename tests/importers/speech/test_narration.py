@@ -101,6 +101,7 @@ def test_nothing_is_training_data_until_it_is_reviewed(cli, transcript):
 
 def test_only_rows_that_were_passed_or_added_are_imported(cli, transcript):
     edit(transcript, "\nno,", "\nYes,")
+    edit(transcript, ",1\n", ",1.0\n")
     transcript.write_text(transcript.read_text("utf-8") + ",0:11,,The liver is in view.\n", "utf-8")
     assert "left out 2 rows" in cli(*IMPORT, "--speech").err
     assert captions() == {LIFT: 2, "The liver is in view.": 11}
