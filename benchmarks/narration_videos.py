@@ -1,7 +1,7 @@
 """The videos of narration.py: CholecT50's real frames, with synthetic speech and noise.
 
 Most sentences are templated from the labels of the frames on screen. The remarks between them bring
-in the lexicon's other terms, and say nothing of the picture. No surgeon wrote or spoke any of it.
+in the lexicon's other terms, and say nothing of the picture. A model wrote them, and no surgeon.
 """
 
 import itertools
