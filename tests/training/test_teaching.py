@@ -10,7 +10,7 @@ from PIL import Image
 
 import zoo
 from bars import QUICK, first_model, frames
-from zoo.data.sample import Data, Sample
+from zoo.data.sample import Data, Mask, Sample
 from zoo.data.scene import Fact
 from zoo.facts.beliefs import Speaker
 from zoo.facts.lexicon import load_lexicon
@@ -78,15 +78,11 @@ def test_captions_alone_teach_an_instrument_its_action_and_a_finding(home, taugh
 
 def test_an_instrument_that_no_new_frame_shows_is_not_forgotten(home, parent, taught):
     hooks = frames(home / "hooks", ["hook"], 5)
+    hook, acting = Fact("hook"), Fact("hook", "pull", "liver")
     for before, after in zip(raw(parent, hooks), raw(taught, hooks), strict=True):
-        for fact in (Fact("hook"), Fact("hook", "pull", "liver")):
-            assert after[fact] == pytest.approx(before[fact], abs=0.1)
-        assert (
-            before[Fact("hook")]
-            > 0.8
-            > 0.2
-            > max(after.get(Fact(n), 0) for n in ("stapler", "forceps"))
-        )
+        assert after[hook] > 0.8
+        assert after[hook] > max(after.get(Fact(name), 0) for name in ("stapler", "forceps"))
+        assert after[acting] / after[hook] == pytest.approx(before[acting] / before[hook], abs=0.1)
     assert "hook" in taught.vocabulary.words
 
 
@@ -104,7 +100,8 @@ def test_a_taught_model_is_taught_again_from_boxes_masks_and_phases(home, taught
         left, top, right, bottom = Image.open(sample.mask.file).getbbox()
         objects = [{"label": ["forceps", "gun"][n % 2], "box": [left, top, right, bottom]}]
         graph = zoo.SceneGraph(width=80, height=64, objects=objects)
-        mask, phase = replace(sample.mask, labels=("other", "colon")), ["open", "close"][n % 18 > 8]
+        Image.open(sample.mask.file).point(lambda value: 1 - value).save(file := home / f"{n}.png")
+        mask, phase = Mask(file, ("other", "colon")), ["open", "close"][n % 18 > 8]
         return replace(sample, graph=graph, mask=mask, phase=phase)
 
     data = Data("own", {"train": [labelled(*pair) for pair in enumerate(lessons)]})

@@ -47,6 +47,8 @@ class TaughtHeads(nn.Module):
     learns_regions: Tensor
     rivals: Tensor
     """[i], how strongly a tool that the parent names so is presumed not to be a new one."""
+    slips: Tensor
+    """[i], the logit that the parent reaches where it is wrong. Only a surer name is a rival."""
     centres: Tensor
     """[2, C]: the mean patch, and the mean of what sets a tool's patch apart from its frame."""
     scales: Tensor
@@ -65,7 +67,8 @@ class TaughtHeads(nn.Module):
         }
         shapes |= dict.fromkeys(("is_tool", "learns"), (instruments,))
         shapes |= dict.fromkeys(("tool_region", "learns_regions"), (regions,))
-        shapes |= {"counts": (instruments, verbs, targets), "rivals": parent.sizes[:1]}
+        shapes |= dict.fromkeys(("rivals", "slips"), parent.sizes[:1])
+        shapes |= {"counts": (instruments, verbs, targets)}
         for name, shape in (
             shapes | {"centres": (2, channels), "scales": (2,), "frames": ()}
         ).items():
@@ -119,7 +122,7 @@ class TaughtHeads(nn.Module):
 
     def _claims(self, old: Logits, tools: Tensor) -> Tensor:
         """Spread the parent's names from each tool's tip, where they lie, along it. [n, P, i]."""
-        claims = (old.maps + (old.present - peak(old.maps))[:, None]).sigmoid()
+        claims = (old.maps + (old.present - self.slips - peak(old.maps))[:, None]).sigmoid()
         claims, along = as_grid(claims, self._grid), as_grid(tools, self._grid)
         along = along * self.tool_region.sum()
         for _ in range(REACH):

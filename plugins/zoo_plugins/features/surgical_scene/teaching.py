@@ -25,8 +25,8 @@ MEASURED = 64
 LEAST_TO_CHANGE, ENOUGH = 3, 10
 """Examples of a kept class: from which it learns on, and from which they alone tell it from a
 new one."""
-RIVALRY, MISTAKEN = 8.0, 0.3
-"""A name that the parent gives wrongly to this share of the frames speaks against no new class."""
+RIVALRY = 8.0
+"""What a sure name of a kept class takes from the logit of a new one, on the same tool."""
 SPREAD = 8.0
 """The length to which patches are scaled."""
 
@@ -110,8 +110,7 @@ def survey(
     `masked` marks the regions that masks label.
     """
     sums, squares = torch.zeros_like(heads.centres), torch.zeros_like(heads.scales)
-    examples, mistakes = torch.zeros_like(heads.learns), torch.zeros_like(heads.rivals)
-    held = torch.zeros_like(examples)
+    examples, held, wrong = torch.zeros_like(heads.learns), torch.zeros_like(heads.learns), []
     for patches, shown in frames:
         old = heads.inherited(patches)
         tools = heads.tools(heads.shares(old))
@@ -122,7 +121,7 @@ def survey(
             squares[kind] += (weighted * rows).sum()
         examples += shown.sum(0)
         held += (shown * (peak(tools) > 0.5)).sum(0)
-        mistakes += ((old.present > 0) * (1 - shown @ heads.from_instruments.T)).sum(0)
+        wrong.append(old.present.relu() * (1 - shown @ heads.from_instruments.T))
         heads.frames += len(patches)
     heads.centres.copy_(sums / heads.frames)
     variances = squares / heads.frames - heads.centres.square().sum(1)
@@ -133,7 +132,8 @@ def survey(
     heads.learns_regions.copy_(torch.tensor(masked))
     # Nothing in the frames tells a new instrument from a kept one that they do not show.
     unshown = heads.from_instruments @ (1 - examples / ENOUGH).clamp(min=0)
-    heads.rivals.copy_(RIVALRY * unshown * (1 - mistakes / heads.frames / MISTAKEN).clamp(min=0))
+    heads.rivals.copy_(RIVALRY * unshown)
+    heads.slips.copy_(torch.cat(wrong).quantile(0.9, 0))
 
 
 def on_tools(
