@@ -1,7 +1,7 @@
 """Distil DINOv2-S into a MobileNet that finds instruments and tissues.
 
     python benchmarks/distil.py --data cholect50/ --phases cholec80/ --leave-out video03 \\
-        --cholecystectomies clips/* --others intermountain/* --out runs/distil
+        --cholecystectomies clips/* --others intermountain/* --photos photos/ --out runs/distil
 
 The teacher's heads learn from the boxes and masks beside CholecT50, and label all other frames.
 Neither network sees a frame of CholecT50 itself, so OUT/distilled.safetensors can start each fold
@@ -22,7 +22,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from distil_labels import Lesson, Opinion, cropped, label, on_grid
+from distil_labels import Lesson, Opinion, cropped, label, on_grid, shows_tissue
 from distil_views import STRIDE, View, altered, pasted
 from zoo.cli.allocator import keep_freed_memory
 from zoo.data.batches import Reader, chunks, embed
@@ -48,6 +48,10 @@ SMALL, SMALL_SHARE, SMALL_STEPS = (160, 224), 0.8, 0.6
 """The first steps see smaller views, of a part of each side, at half the cost."""
 COMPONENTS, BATCH_SIZE, PASTED = 128, 16, 0.25
 WEIGHTS = {"boxes": 20, "instruments": 0.5, "anatomy": 2, "tools": 2, "patches": 4, "whole": 1}
+WEIGHTS["outside"] = 2
+APART, HOW_FAR = 12, 2.0
+"""So many channels are set this far apart for views from outside the body. A small network does not
+do so by itself, and the test for unfamiliar pictures would pass most photographs."""
 TEACHER_EPOCHS, TEACHER_WEIGHTS = 8, {"boxes": 20, "instruments": 0.5, "anatomy": 4}
 CPU = torch.device("cpu")
 
@@ -94,7 +98,10 @@ def _projection(rows: Tensor) -> tuple[Tensor, Tensor]:
 
 @torch.no_grad()
 def lessons_of(
-    teacher: PredictedScene, samples: Sequence[Sample], others: Sequence[Sample]
+    teacher: PredictedScene,
+    samples: Sequence[Sample],
+    others: Sequence[Sample],
+    photos: Sequence[Sample],
 ) -> list[Lesson]:
     """`others` are not known to be cholecystectomies, so no tissue is named in them."""
     labelled = [sample for sample in samples if sample.graph or sample.mask]
@@ -103,7 +110,7 @@ def lessons_of(
     some = torch.stack(list(_tokens(teacher, [*samples[::8], *others[::4]])))[..., :-2]
     whole, patch = _projection(some[:, 0]), _projection(some[:, 1::7].flatten(0, 1))
     del some
-    lessons, grid, everything = [], teacher.eyes.grid, [*samples, *others]
+    lessons, grid, everything = [], teacher.eyes.grid, [*samples, *others, *photos]
     for place, tokens in enumerate(_tokens(teacher, everything)):
         sample, rows = everything[place], tokens[:, :-2]
         picture, area = cropped(sample, tokens[1:, -2:].unflatten(0, grid))
@@ -111,7 +118,11 @@ def lessons_of(
             patches = ((rows[1:] - patch[0]) @ patch[1]).T.unflatten(1, grid).half()
             familiar = bool(sample.graph or sample.mask or distance(rows[0]) <= test.limit)
             seen = patches, (rows[0] - whole[0]) @ whole[1], _opinion(teacher, tokens)
-            lessons.append(Lesson(sample, picture, area, *seen, familiar, place < len(samples)))
+            outside = float(not familiar) if familiar == shows_tissue(picture) else math.nan
+            outside = 1.0 if place >= len(samples) + len(others) else outside
+            lessons.append(
+                Lesson(sample, picture, area, *seen, familiar, place < len(samples), outside)
+            )
     return lessons
 
 
@@ -130,16 +141,20 @@ def relabel(lessons: Sequence[Lesson], student: PredictedScene, together: bool) 
     count = len(student.names.instruments)
     found = [x.maps[:count].amax((1, 2)) > 0.5 for x in lessons if not x.sample.graph]
     totals = dict(zip(student.names.instruments, torch.stack(found).sum(0).tolist(), strict=True))
-    print(f"Model-labelled, of {len(found)} frames: {totals}", flush=True)
+    print(f"Model-labelled, of {len(found)} frames: {totals}")
+    print(f"Outside the body: {sum(lesson.outside == 1 for lesson in lessons)}", flush=True)
 
 
-def _chances(lessons: Sequence[Lesson], instruments: int) -> list[float]:
-    """Favour short videos, true boxes and rare instruments."""
+def _chances(lessons: Sequence[Lesson], instruments: int, small: bool) -> list[float]:
+    """Favour short videos, true boxes and rare instruments. The outside comes with whole views."""
     sizes = Counter(lesson.sample.group for lesson in lessons)
     shown = torch.stack([lesson.maps[:instruments].amax((1, 2)) > 0.5 for lesson in lessons])
     rare = (shown & (shown.float().mean(0) < 0.15)).any(1).tolist()
     return [
-        sizes[lesson.sample.group] ** -0.35 * (1.5 if lesson.sample.graph else 1) * (1 + is_rare)
+        sizes[lesson.sample.group] ** -0.35
+        * (1.5 if lesson.sample.graph else 1)
+        * (1 + is_rare)
+        * ((0 if small else 1.5) if lesson.outside == 1 else 1)
         for lesson, is_rare in zip(lessons, rare, strict=True)
     ]
 
@@ -172,6 +187,7 @@ class Student(nn.Module):
         tool = regions.softmax(-1)[..., names.regions.index(names.tool_region), None]
         gaps = (self.patches(tokens) - views.patches.flatten(2).mT).square().mean(-1, keepdim=True)
         whole = (self.whole(tokens.mean(1)) - views.whole).square() * views.whole.any(1, True)
+        apart = tokens.mean(1)[:, -APART:] - HOW_FAR * views.outside.nan_to_num()[:, None]
         bce = F.binary_cross_entropy_with_logits
         return {
             "boxes": count * bce(maps, heat.clamp(0, 1), known),
@@ -180,6 +196,7 @@ class Student(nn.Module):
             "tools": F.binary_cross_entropy(tool, tools.clamp(0, 1)),
             "patches": (gaps * inside * (0.7 + 1.5 * tools)).mean(),
             "whole": whole.mean(),
+            "outside": (apart.square().mean(1) * views.outside.isfinite()).mean(),
         }
 
 
@@ -213,7 +230,7 @@ def train_student(student: Student, lessons: Sequence[Lesson], steps: int, out: 
     for step in range(first, steps):
         if step in (first, switch):
             relabel(lessons, feature, together=step >= switch)
-            chances = _chances(lessons, count)
+            chances = _chances(lessons, count, step < switch)
         for group in optimiser.param_groups:
             group["lr"] = group["peak"] * _rate(step, steps)
         torch.manual_seed(step)
@@ -249,7 +266,8 @@ def main() -> None:
     parser.add_argument("--leave-out", nargs="*", default=[], help="videos of Cholec80")
     for name in ("--cholecystectomies", "--others"):
         parser.add_argument(name, type=Path, nargs="*", default=[], help="a folder of frames each")
-    parser.add_argument("--steps", type=int, default=6000)
+    parser.add_argument("--photos", type=Path, required=True, help="some 300 everyday photographs")
+    parser.add_argument("--steps", type=int, default=6200)
     parser.add_argument("--out", type=Path, required=True)
     arguments = parser.parse_args()
     keep_freed_memory()
@@ -271,7 +289,9 @@ def main() -> None:
     teacher.heads.load_state_dict(load_file(heads))
     write_start(out / "large.safetensors", teacher.names, teacher)
     samples = [*labelled, *timed, *unlabelled(arguments.cholecystectomies)]
-    lessons = lessons_of(teacher, samples, unlabelled(arguments.others))
+    lessons = lessons_of(
+        teacher, samples, unlabelled(arguments.others), unlabelled([arguments.photos])
+    )
     torch.manual_seed(0)
     feature = PredictedScene(**options | STUDENT | {"finetune": True})
     feature.prepare(labelled)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import torch
-from PIL import Image
+from PIL import Image, ImageOps, ImageStat
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -68,8 +68,15 @@ class Lesson:
     familiar: bool
     """Whether the teacher can judge it. If not, only its features are learned."""
     cholecystectomy: bool
+    outside: float
+    """1 for a view from outside the body, 0 for one from inside, and NaN if that is not known."""
     maps: Tensor = field(init=False)
     """[2 I + R + 1, *GRID]: where each instrument is, where that is known, regions, any tool."""
+
+
+def shows_tissue(picture: Image.Image) -> bool:
+    red, green, blue = ImageStat.Stat(ImageOps.fit(picture, (64, 64))).mean
+    return red > 1.3 * max(green, blue, 10)
 
 
 def on_grid(rows: Tensor, grid: tuple[int, int]) -> Tensor:
@@ -124,6 +131,10 @@ def _regions(lesson: Lesson, opinion: Opinion, names: Sequence[str]) -> Tensor:
 
 
 def _label(lesson: Lesson, opinion: Opinion, chances: Tensor, names: Classes) -> Tensor:
+    if lesson.outside == 1:  # It is known to hold no instrument, and only background.
+        count = len(chances)
+        nothing = [0] * count + [1] * (count + 1) + [0] * len(names.regions)
+        return torch.tensor(nothing).half()[:, None, None].expand(-1, *GRID)
     tool = names.regions.index(names.tool_region)
     heat, known = _instruments(opinion, chances, lesson.familiar)
     regions, tools = _regions(lesson, opinion, names.regions), opinion.regions[tool]

@@ -28,6 +28,8 @@ class View(NamedTuple):
     """[1, h, w], 1 where the view shows the picture."""
     whole: Tensor
     """[D]"""
+    outside: Tensor
+    """[], as a lesson's."""
 
 
 def _change(lesson: Lesson, share: float, round_scope: bool, draw: random.Random) -> Tensor:
@@ -93,11 +95,13 @@ def altered(lesson: Lesson, size: tuple[int, int], share: float, draw: random.Ra
         for found in (lesson.maps, lesson.patches)
     )
     pixels = torch.from_numpy(np.array(_recoloured(shown, draw))).float()
-    return View(pixels, maps, patches, inside, lesson.whole)
+    return View(pixels, maps, patches, inside, lesson.whole, torch.tensor(lesson.outside))
 
 
 def pasted(view: View, other: View, instruments: int) -> View:
     """Lay another view's instruments over this one, so that their scene cannot name them."""
+    if view.outside == 1 or other.outside == 1:
+        return view
     tools = other.maps[-1].maximum(other.maps[:instruments].amax(0))
     cover = (2.5 * tools - 0.25).clamp(0, 1) * other.inside
     fine = F.interpolate(cover[None], view.pixels.shape[:2], mode="bilinear")[0, 0, ..., None]
@@ -108,4 +112,5 @@ def pasted(view: View, other: View, instruments: int) -> View:
         view.patches.lerp(other.patches, cover),
         view.inside.maximum(cover),
         view.whole * 0,  # The teacher never saw this picture as a whole.
+        view.outside.where(view.outside == other.outside, math.nan),
     )

@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image, ImageOps, ImageStat
+from PIL import Image
 
 import zoo
 from alterations import ALTERATIONS, noise, slide
 from distil import unlabelled
+from distil_labels import shows_tissue
 from pixels_readings import EVERY, LEXICON, WAYS, Folds, Reading, reading_of
 from pixels_tables import findings, page
 from zoo.catalog import locate
@@ -56,15 +57,10 @@ MOST_PHOTOS, DRAWN, TIMED = 400, 24, 24
 DISTILLED = (
     "Its network was distilled from DINOv2-S on these boxes and masks, and on model-labelled "
     "frames of four videos of Cholec80, of clips from six other videos of CholecT50, and of seven "
-    "recordings of the Intermountain-Stanford Laparoscopic Surgery Dataset (MIT licence)."
+    "recordings of the Intermountain-Stanford Laparoscopic Surgery Dataset (MIT licence). It "
+    "learned what is no operation from 300 photographs of Flickr8k (Hodosh et al. 2013), which is "
+    "for non-commercial use."
 )
-
-
-def shows_tissue(sample: Sample) -> bool:
-    """A view of the room or of a menu must not become familiar."""
-    assert sample.image is not None
-    red, green, blue = ImageStat.Stat(ImageOps.fit(open_image(sample.image), (64, 64))).mean
-    return red > 1.3 * max(green, blue, 10)
 
 
 def everything(given: argparse.Namespace) -> tuple[Data, list[Sample]]:
@@ -74,7 +70,7 @@ def everything(given: argparse.Namespace) -> tuple[Data, list[Sample]]:
     listed = [replace(sample, phase=None) for sample in timed if sample.instruments is not None]
     splits = {
         "train": [s for name in ("train", "val", "test") for s in data.splits.get(name, ())],
-        "boxes": [*data.split("boxes"), *listed, *filter(shows_tissue, unlabelled(given.familiar))],
+        "boxes": [*data.split("boxes"), *listed, *unlabelled(given.familiar)],
     }
     about = f"{data.about} {cholec80.ABOUT}"
     return replace(data, splits=splits, about=about), [s for s in timed if s.instruments is None]
@@ -90,6 +86,10 @@ def train(data: Data, out: Path, given: argparse.Namespace) -> zoo.Captioner:
     boxes = data.split("boxes")
     sizes = Counter(sample.group for sample in boxes)
     boxes = [s for n, s in enumerate(boxes) if n % THINNED == 0 or sizes[s.group] < 100]
+    # A view of the room or of a menu must not become familiar.
+    boxes = [
+        s for s in boxes if s.graph or s.mask or (s.image and shows_tissue(open_image(s.image)))
+    ]
     data = replace(data, splits={**data.splits, "boxes": boxes})
     settings = {"feature.start": str(given.start), **(TEACHER if given.teacher else {})}
     zoo.train(FOLDER / f"{NAME}.toml", data=data, out=out, overrides=settings, resume=True)
