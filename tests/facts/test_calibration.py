@@ -76,13 +76,13 @@ def test_each_class_gets_the_curve_that_undoes_its_own_distortion(mixed):
 
 
 @pytest.mark.parametrize("aim", [0.8, 0.9])
-def test_each_class_reaches_the_aim_by_itself_or_is_never_named(mixed, aim):
+def test_each_class_comes_within_a_tenth_of_the_aim_by_itself_or_is_never_named(mixed, aim):
     speaker = Speaker(mixed, aim)
     found = records(speaker)
     for name in ("hook", "scissors", "smoke"):
         # True chances are uniform up to .98, so those from t have the mean (t + .98) / 2.
         assert found[name].threshold == pytest.approx(2 * aim - 0.98, abs=0.08)
-        assert found[name].precision >= aim
+        assert found[name].precision >= aim - 0.1
     assert (found["clipper"].threshold, found["clipper"].present) == (NEVER, 180)
     assert table.unstated(speaker.table).endswith(": clipper.")
     assert found["irrigator"].threshold == aim
@@ -104,6 +104,31 @@ def test_a_few_examples_hardly_move_a_class_from_the_pool_or_from_its_parent(mix
     found = Speaker(fitted([*hooks, Trial({CLIPPER: 0.9}, {CLIPPER})], parent=mixed))
     assert found.calibrated({CLIPPER: 0.9})[CLIPPER] == pytest.approx(0.9, abs=0.02)
     assert found.calibration.class_curves["scissors"] == mixed.class_curves["scissors"]
+
+
+def hooks(group, count, share, fact=None):
+    """Frames of one video that all get the belief .8, and of which this share is true."""
+    fact = fact or HOOK.cut(1)
+    beliefs, given = {HOOK.cut(1): 0.999, fact: 0.8}, implied([fact]) - {fact}
+    return [
+        Trial(beliefs, given | ({fact} if n < share * count else set()), group=group)
+        for n in range(count)
+    ]
+
+
+def test_a_long_video_has_hardly_more_say_in_a_curve_than_a_short_one():
+    speaker = Speaker(fitted([*hooks("long", 1000, 0.5), *hooks("short", 100, 0.9)]))
+    # By Kish, they are worth 9.9 and 9.2 frames. Frame by frame, the share would be .54.
+    assert speaker.calibrated({HOOK.cut(1): 0.8})[HOOK.cut(1)] == pytest.approx(0.69, abs=0.02)
+
+
+@pytest.mark.parametrize(("second", "verb"), [(0, None), (1, "dissect")])
+def test_an_action_that_one_of_three_videos_shows_is_not_stated(second, verb):
+    action = HOOK.cut(2)
+    trials = [*hooks("a", 90, 1, action), *hooks("b", 2, second, action), *hooks("c", 9, 1)]
+    speaker = Speaker(fitted(trials))
+    (said,) = speaker.facts(speaker.calibrated({HOOK.cut(1): 0.999, action: 0.8}))
+    assert said.verb == verb
 
 
 def random_trials(seed):
@@ -134,7 +159,7 @@ def test_what_is_claimed_is_what_the_speaker_does_and_more_precision_says_less(s
             assert speaker.measured == pytest.approx(sum(true) / len(true), abs=1e-4)
             assert speaker.measured >= speaker.min_precision
         for row in (row for row in table.summary(speaker.table) if row.name and row.stated):
-            assert row.precision >= speaker.min_precision - 1e-4
+            assert row.precision >= max(speaker.min_precision - 0.1, 0.5) - 1e-4
 
 
 def test_a_target_that_is_a_coin_costs_no_verb():

@@ -20,7 +20,9 @@ SEARCH = {"beam": 3, "length_penalty": 0.0, "min_length": 1, "max_length": 21, "
 SAMPLING = {"temperature": 1.0, "top_k": 1, "top_p": 1.0}
 
 
-BREAKS = {}
+BREAKS = {
+    "feature predicted-scene: the default of blocks was (8, 10), and is ()": "`blocks = [8, 10]`",
+}
 """Each loss that is meant, and words of the changelog that say what to do about it."""
 
 

@@ -156,7 +156,7 @@ def trial_of(beliefs: Beliefs, sample: Sample, lexicon: Lexicon, weight: float =
     unknown = unread if sample.instruments is None else bool(sample.instruments)
     if unknown and not any(fact.instrument for fact in truth):
         judged.pop(UNNAMED, None)
-    return Trial(judged, truth, captioned, weight)
+    return Trial(judged, truth, captioned, weight, sample.group)
 
 
 def reads_most(lexicon: Lexicon, samples: Sequence[Sample]) -> bool:

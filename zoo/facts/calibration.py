@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,13 +28,36 @@ LOOSE, NEAR = (1.0, 2.0), (0.3, 1.0)
 """How far a curve's log-slope and intercept are expected to lie from another's: the pooled curve
 from the identity, and a class's from the pooled one."""
 
-Example = tuple[float, bool, float]
-"""A belief's log-odds, whether it was true, and its weight."""
+ALIKE = (0.1, 0.3, 0.3)
+"""For each depth, how far the errors in two frames of one video are taken to be correlated."""
+SEVERAL = 3
+"""Among so many videos, an action that only one shows may be that surgeon's, and is not stated."""
+
+
+class Example(NamedTuple):
+    log_odds: float
+    true: bool
+    weight: float
+    group: str | None
+
+
+def _by_video(examples: Sequence[Example], depth: int) -> list[Example]:
+    """Weigh n frames of a video as n / (1 + (n - 1) r) (Kish 1965), or one long video would rule.
+
+    An instrument keeps its whole weight. Surgeons differ far more in what they do with it, so a
+    few videos leave a verb's curve near the pooled one.
+    """
+    sizes = defaultdict[str | None, float](float)
+    for example in examples:
+        sizes[example.group] += example.weight * (example.group is not None)
+    weights = [e.weight / (1 + max(sizes[e.group] - 1, 0) * ALIKE[depth - 1]) for e in examples]
+    scale = sum(example.weight for example in examples) / sum(weights) if depth == 1 else 1
+    return [e._replace(weight=scale * w) for e, w in zip(examples, weights, strict=True)]
 
 
 def _curve(examples: Sequence[Example], prior: Curve, spread: tuple[float, float]) -> Curve:
     """Return the most probable line under a Gaussian prior: few examples leave it at `prior`."""
-    x, true, weight = np.array(examples).T
+    x, true, weight = np.array([example[:3] for example in examples]).T
     # Platt's targets: a few facts that were all true do not make a certainty.
     y = np.where(true, 1 - 1 / (true @ weight + 2), 1 / ((1 - true) @ weight + 2))
     # A class takes its caution from the pooled curve. With no true example, 1 / 2 would raise it.
@@ -60,7 +83,8 @@ def _examples(trials: Sequence[Trial], unnamed: Fact | None) -> dict[Fact, list[
         for fact in trial.beliefs:
             judged = fact.depth == 1 or fact.cut(fact.depth - 1) in trial.truth
             if judged and (odds := log_odds(trial.beliefs, fact)) > REMOTE:
-                found[fact].append((odds, trial.holds(fact, unnamed), trial.weight))
+                true = trial.holds(fact, unnamed)
+                found[fact].append(Example(odds, true, trial.weight, trial.group))
     return found
 
 
@@ -75,9 +99,14 @@ def _curves(
         return _curve(every, IDENTITY, LOOSE) if every else SILENT
 
     curves, own = (pooled(1), pooled(2), pooled(3)), dict(inherited)
+    videos = {example.group for each in examples.values() for example in each}
     for fact, each in examples.items():
-        if fact.depth == 1 or len(each) >= LEAST_STATED:
-            own[fact] = _curve(each, inherited.get(fact) or curves[fact.depth - 1], NEAR)
+        shown = {example.group for example in each if example.true}
+        if fact.depth > 1 and len(videos) >= SEVERAL and len(shown) < 2:
+            own[fact] = SILENT
+        elif fact.depth == 1 or len(each) >= LEAST_STATED:
+            prior = inherited.get(fact) or curves[fact.depth - 1]
+            own[fact] = _curve(_by_video(each, fact.depth), prior, NEAR)
     return curves, dict(sorted((class_of(fact), curve) for fact, curve in own.items()))
 
 

@@ -1,7 +1,7 @@
 """Choosing the probability from which each instrument, and each depth of fact, is stated.
 
-Each instrument and finding must reach the aim by itself, and so must the targets. Among the
-thresholds at which all stated facts together reach it too, those win that state most true parts.
+Each instrument and finding must come near the aim by itself, and the targets must reach it. Among
+the thresholds at which all stated facts together reach it, those win that state most true parts.
 
 Shapes: N believed facts, T thresholds.
 """
@@ -20,6 +20,8 @@ from zoo.facts.trials import Trial, fully_labelled
 
 THRESHOLDS = tuple(step / 40 for step in range(20, 40))
 """Nothing is stated that is less likely than not."""
+SLACK = 0.1
+"""How far one class may fall short. A rare one's few mistakes would otherwise silence it."""
 _GRID = np.array([*THRESHOLDS, NEVER])
 
 Array = NDArray[Any]
@@ -53,7 +55,7 @@ class _Believed:
         found: Array = (self.kinds == key[0]) & (self._names == key[1])
         return found
 
-    def enough(self, rows: Array, aim: float, least: float = 0.0) -> Array:
+    def enough(self, rows: Array, aim: float, least: float, slack: float = 0.0) -> Array:
         """Return the thresholds, from `least`, at which these facts reach the aim by themselves.
 
         If they are too few to tell, each must be as probable as the aim. If they fail, none is.
@@ -61,7 +63,9 @@ class _Believed:
         chance, true, weight = self.chance[rows], self.true[rows], self.weight[rows]
         said = (chance >= _GRID[:, None]) * weight
         reached: Array = _GRID[
-            keeps(aim, said @ true, said.sum(1)) & said.any(1) & (least <= _GRID)
+            keeps(max(aim - slack, THRESHOLDS[0]), said @ true, said.sum(1))
+            & said.any(1)
+            & (least <= _GRID)
         ]
         if len(reached):
             return reached
@@ -80,7 +84,9 @@ def _next_rule(believed: _Believed, aim: float, earlier: Rule) -> Rule:
     """No threshold falls below the `earlier` one, so that a higher aim never states more."""
     chance, depth, root = believed.chance, believed.depth, believed.root
     subjects = [key for key in earlier.own if key[1]]
-    allowed = {key: believed.enough(believed.of(key), aim, earlier.own[key]) for key in subjects}
+    allowed = {
+        key: believed.enough(believed.of(key), aim, earlier.own[key], SLACK) for key in subjects
+    }
     floors = _GRID[min(own[0] for own in allowed.values()) - 1e-9 <= _GRID]
     each = {key: _from(floors, own) for key, own in allowed.items()}
     named = np.zeros((len(floors), len(chance)), bool)  # [T, N]

@@ -22,6 +22,8 @@ class Trial(NamedTuple):
     """If not, only its instruments are labelled."""
     weight: float = 1.0
     """The trials of one frame weigh 1 together."""
+    group: str | None = None
+    """Its video. Frames of one video are right or wrong together, so they are worth fewer."""
 
     def holds(self, fact: Fact, unnamed: Fact | None) -> bool:
         if fact == unnamed:
