@@ -1,7 +1,7 @@
 """How well a taught model learned: its calibration on left-out frames, and a table of advice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from zoo.data.sample import Sample
@@ -55,7 +55,7 @@ class Examination:
     @property
     def _kept(self) -> dict[Fact, Fact]:
         """The parent's name for each instrument and finding that it hands on."""
-        facts = {"instrument": Fact, "finding": Fact.of_finding}
+        facts: dict[Role, Callable[[str], Fact]] = {"instrument": Fact, "finding": Fact.of_finding}
         pairs = ((facts.get(role), old, new) for (role, old), new in self.heirs.items())
         return {fact(new): fact(old) for fact, old, new in pairs if fact and new and self.parent}
 

@@ -34,7 +34,7 @@ SPREAD = 8.0
 def light_for(samples: Sequence[Sample], level: views.Light) -> views.Light:
     """Return the frames' own colour at the parent's brightness, unless it is about the parent's."""
     frames = (glance_at(s.image) for s in samples[:: -(-len(samples) // MEASURED)] if s.image)
-    small = np.stack([resized(frame, picture_area(frame), (48, 64)) for frame in frames])
+    small = np.stack([np.asarray(resized(f, picture_area(f), (48, 64))) for f in frames])
     lights = views.light_of(torch.from_numpy(small).permute(0, 3, 1, 2).float()).clamp(min=1)
     tints = (lights / torch.tensor(level)).log()
     tint = (tints - tints.mean(1, keepdim=True)).median(0).values
@@ -166,4 +166,5 @@ def imagined_joint(triplets: Tensor) -> Tensor:
     sure, present = torch.rand(2, *triplets.shape[:2], 1, 1)
     noise = (3 * torch.randn(triplets.shape)).flatten(2).softmax(-1).view_as(triplets)
     marked = triplets / triplets.sum((2, 3), keepdim=True).clamp(min=1)
-    return noise.lerp(marked, 0.4 + 0.6 * sure) * (1 - 0.5 * present.square())
+    joint: Tensor = noise.lerp(marked, 0.4 + 0.6 * sure) * (1 - 0.5 * present.square())
+    return joint
