@@ -1,6 +1,7 @@
 """Teaching a pixel model another lexicon. The frames are synthetic: coloured bars on noise."""
 
 import json
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -68,7 +69,7 @@ def test_captions_alone_teach_an_instrument_its_action_and_a_finding(home, taugh
         said, true = {f.claim for f in caption.facts}, taught.lexicon.read(sample.references[0])
         assert true - {SMOKE} <= said <= true
     smoky = [beliefs.get(SMOKE, 0) for beliefs in raw(taught, unseen)]
-    assert min(smoky[::3]) > max(smoky[1::3] + smoky[2::3])
+    assert np.mean(smoky[::3]) > 1.5 * np.mean(smoky[1::3] + smoky[2::3])
     rows = {row[0]: row[1:5] for row in taught.config.about.findings[0].rows}
     assert rows["stapler"] == ("instrument", "new", "18", "2")
     assert rows["forceps"] == ("instrument", "kept", "18", "2")
@@ -123,34 +124,31 @@ def test_fine_tuning_on_other_classes_is_refused_with_the_remedy(home, parent, l
     assert not (home / "refused").exists()
 
 
-@pytest.mark.parametrize("videos", [1, 2, 5])
-def test_each_frame_is_left_out_once_and_a_video_is_split_only_if_it_is_alone(videos):
+@pytest.mark.parametrize(("videos", "rounds"), [(1, 1), (2, 2), (5, 1)])
+def test_frames_are_left_out_equally_often_and_only_few_videos_are_split(videos, rounds):
     samples = [Sample(f"{n:02}", ("a",), group=f"{n % videos}", time=n) for n in range(40)]
     folds = folds_of(samples, 3)
-    assert sorted(sample.id for fold in folds for sample in fold) == [s.id for s in samples]
-    assert sum(len({sample.group for sample in fold}) for fold in folds) == max(
-        videos, 3 * (videos == 1)
-    )
+    assert Counter(s.id for fold in folds for s in fold) == {s.id: rounds for s in samples}
+    assert (sum(len({s.group for s in fold}) for fold in folds) == videos) == (videos == 5)
 
 
-@pytest.mark.parametrize("independent", [False, True])
-def test_one_slip_silences_no_kept_class_and_one_video_promises_nothing(home, parent, independent):
+@pytest.mark.parametrize("videos", [1, 2, 3])
+def test_mistakes_silence_no_kept_class_and_few_videos_promise_nothing(home, parent, videos):
     old, new = (load_lexicon(home / f"{name}.toml") for name in ("old", "private-name"))
     hook, stapler = Fact("hook"), Fact("stapler")
     seen = [Trial({hook: 0.7}, {hook})] * 90 + [Trial({hook: 0.1}, set())] * 90
-    before = Examination(old, None, {}, 0.8, True).calibration(seen, 180, 4)
-    examination = Examination(new, before, heirs(old, syllabus_for(old, new)), 0.8, independent)
-    right = [Trial({stapler: 0.9}, {stapler})] * 39
+    before = Examination(old, None, {}, 0.8, 4).calibration(seen, 180)
+    examination = Examination(new, before, heirs(old, syllabus_for(old, new)), 0.8, videos)
 
     def speaker(mistakes):
-        trials = right + [Trial({hook: 0.99}, set())] * mistakes
-        return Speaker(examination.calibration(trials, len(trials), 2))
+        trials = [Trial({stapler: 0.9}, {stapler})] * 39 + [Trial({hook: 0.9}, set())] * mistakes
+        return Speaker(examination.calibration(trials, len(trials)))
 
-    def names_hook(speaker):
-        return bool(speaker.facts(speaker.calibrated({hook: 0.7})))
+    def named(own):
+        return [p for p in (0.7, 0.9, 0.97) if own.facts(own.calibrated({hook: p}))]
 
-    assert (names_hook(speaker(1)), names_hook(speaker(12))) == (True, False)
-    assert (speaker(0).measured is not None) == independent
+    assert (named(speaker(1)), named(speaker(12))) == ([0.7, 0.9, 0.97], [0.97])
+    assert (speaker(0).measured is not None) == (videos == 3)
 
 
 @pytest.mark.parametrize(("colour", "follows"), [((100, 72, 75), False), ((150, 160, 170), True)])

@@ -4,23 +4,28 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+from scipy.special import expit
+
 from zoo.data.sample import Sample
 from zoo.data.scene import Fact
 from zoo.errors import counted
 from zoo.evaluation.calibrate import truth_of
-from zoo.facts.beliefs import LEAST_STATED, NEVER, Speaker, class_of
+from zoo.facts.beliefs import LEAST_STATED, NEVER, Speaker, class_of, log_odds
 from zoo.facts.calibration import IDENTITY, fit_facts
 from zoo.facts.lexicon import Lexicon
-from zoo.facts.records import ClassRecord, FactCalibration, Finding
+from zoo.facts.records import ClassRecord, Curve, FactCalibration, Finding
 from zoo.facts.trials import Trial, measure
 from zoo.interfaces.teaching import Role
 from zoo.training.sampling import fold_groups
 from zoo.training.syllabus import ROLES, table_of
 
+SEVERAL = 3
 RUNS = 3
-"""The stretches of a single video that each fold takes, since an instrument comes in few."""
+"""The stretches that each fold takes, since an instrument comes in few."""
 MISTAKEN = 0.05
-"""A kept class that is wrongly stated of a larger share of the frames is calibrated anew."""
+"""A kept class that is wrongly stated of a larger share of the frames must be surer."""
+CONFUSED = 0.25
 ENOUGH, FOUND = 30, 0.7
 """The examples that a class should have, and the share of them that should be found."""
 TITLE = "What it was taught"
@@ -31,16 +36,21 @@ Heirs = Mapping[tuple[Role, str], str | None]
 
 
 def folds_of(samples: Sequence[Sample], count: int) -> list[list[Sample]]:
-    """Deal whole videos, or else the stretches of the only one. Frames without a group are one."""
+    """Deal whole videos. Where those are few, deal their stretches as well, or instead.
+
+    Heads that learn from one video of two do far worse than the final ones, and a stretch of a
+    video that they know is far easier than a new one. Frames without a group are one video.
+    """
     grouped = [replace(sample, group=sample.group or "") for sample in samples]
-    if len(parts := fold_groups(grouped, count)) > 1:
-        return [[sample for sample in samples if (sample.group or "") in part] for part in parts]
-    ordered = sorted(samples, key=lambda sample: (sample.time or 0, sample.id))
-    runs = min(RUNS * count, len(ordered))
-    folds = defaultdict(list)
+    parts = fold_groups(grouped, count)
+    videos = [[sample for sample in samples if (sample.group or "") in part] for part in parts]
+    if len({sample.group for sample in grouped}) >= SEVERAL:
+        return videos
+    ordered = sorted(samples, key=lambda sample: (sample.group or "", sample.time or 0, sample.id))
+    runs, stretches = min(RUNS * count, len(ordered)), defaultdict(list)
     for place, sample in enumerate(ordered):
-        folds[place * runs // len(ordered) % count].append(sample)
-    return list(folds.values())
+        stretches[place * runs // len(ordered) % count].append(sample)
+    return [*videos * (len(videos) > 1), *stretches.values()]
 
 
 @dataclass(frozen=True)
@@ -49,8 +59,14 @@ class Examination:
     parent: FactCalibration | None
     heirs: Heirs
     min_precision: float
-    independent: bool
-    """Whether each left-out frame is of a video that its judge, and the parent, never saw."""
+    videos: int
+    known: bool = False
+    """Whether the parent was trained on any of them."""
+
+    @property
+    def _independent(self) -> bool:
+        """Whether each left-out frame is of a video that its judge never saw."""
+        return self.videos >= SEVERAL and not self.known
 
     @property
     def _kept(self) -> dict[Fact, Fact]:
@@ -76,51 +92,71 @@ class Examination:
             min_precision=self.min_precision,
         )
 
-    def _untested(self, trials: Sequence[Trial]) -> set[Fact]:
-        """Return the kept classes that the frames neither show often nor prove wrong."""
-        speaker, frames = Speaker(self.unmeasured()), sum(trial.weight for trial in trials)
-        shown, mistaken = defaultdict[Fact, float](float), defaultdict[Fact, float](float)
-        for trial in trials:
-            beliefs = speaker.calibrated(trial.beliefs)
-            for fact in self._kept:
-                shown[fact] += trial.weight * (fact in trial.truth)
-                wrong = fact not in trial.truth and beliefs.get(fact, 0) >= 0.5
-                mistaken[fact] += trial.weight * wrong
-        return {
-            f for f in self._kept if shown[f] < LEAST_STATED and mistaken[f] <= MISTAKEN * frames
-        }
+    def _handed_on(self, trials: Sequence[Trial], fact: Fact) -> Curve | None:
+        """Return the parent's curve for a kept class, lowered until its mistakes are few.
 
-    def calibration(self, trials: Sequence[Trial], frames: int, videos: int) -> FactCalibration:
-        """Fit the trials. A kept class that they do not test is stated as the parent stated it."""
-        untested, start = self._untested(trials), self.unmeasured()
+        Give None if the examples are enough for a curve of its own.
+        """
+        assert self.parent is not None
+        least = Speaker(self.parent, self.min_precision).rule.threshold(self._kept[fact])
+        shown = sum(trial.weight for trial in trials if fact in trial.truth)
+        if shown >= (LEAST_STATED if least == NEVER else ENOUGH):
+            return None
+        slope, intercept = self.unmeasured().class_curves[class_of(fact)]
+        believed = [trial for trial in trials if fact in trial.beliefs]
+        odds = np.array([slope * log_odds(trial.beliefs, fact) for trial in believed])
+        true = np.array([trial.weight * (fact in trial.truth) for trial in believed])
+        false = np.array([trial.weight for trial in believed]) - true
+        usual = MISTAKEN * sum(trial.weight for trial in trials)
+        while True:
+            said = expit(odds + intercept) >= least
+            if said @ false <= max(usual, said @ true * (1 / self.min_precision - 1)):
+                return slope, round(intercept, 4)
+            intercept -= 0.25
+
+    def calibration(self, trials: Sequence[Trial], frames: int) -> FactCalibration:
+        """Fit the trials. A kept class with few examples is stated much as the parent stated it."""
+        handed = {fact: curve for fact in self._kept if (curve := self._handed_on(trials, fact))}
         telling = [
-            trial._replace(beliefs={f: p for f, p in trial.beliefs.items() if f not in untested})
+            trial._replace(beliefs={f: p for f, p in trial.beliefs.items() if f not in handed})
             for trial in trials
         ]
-        facts = fit_facts(telling, self.lexicon, "heads", self.min_precision, frames, videos)
-        own = {class_of(fact): start.class_curves[class_of(fact)] for fact in untested}
-        facts = facts.model_copy(update={"class_curves": facts.class_curves | own})
-        speaker = Speaker(facts)
+        facts = fit_facts(telling, self.lexicon, "heads", self.min_precision, frames, self.videos)
+        curves = facts.class_curves | {class_of(fact): curve for fact, curve in handed.items()}
+        speaker = Speaker(facts := facts.model_copy(update={"class_curves": curves}))
         honest = [trial._replace(beliefs=speaker.calibrated(trial.beliefs)) for trial in trials]
         points = []
         for aim in (point.aim for point in facts.points if point.aim):
             rule = Speaker(facts, aim).rule
-            # Frames of a video that it learned from flatter it, so each fact must reach the aim.
-            least = {key: max(at, 0 if self.independent else aim) for key, at in rule.own.items()}
-            for new, old in self._kept.items():
-                before = Speaker(self.parent, aim).rule.threshold(old) if self.parent else aim
-                if new in untested:
-                    least[rule.key(new)] = before
-                elif not self.independent:
-                    least[rule.key(new)] = max(rule.threshold(new), min(before, aim))
+            # With one video nothing shows how a new one goes, so each fact must reach the aim.
+            least = {key: max(at, aim * (self.videos == 1)) for key, at in rule.own.items()}
+            if self.parent:
+                before = Speaker(self.parent, aim).rule
+                least |= {rule.key(fact): before.threshold(self._kept[fact]) for fact in handed}
             rule = replace(rule, lowest=min(least.values()), own=least)
             point = measure(honest, rule, self.lexicon.file, aim)
-            points.append(point.model_copy(update={"reached": point.reached and self.independent}))
-        bins = facts.reliability if self.independent else ()
+            points.append(point.model_copy(update={"reached": point.reached and self._independent}))
+        bins = facts.reliability if self._independent else ()
         return facts.model_copy(update={"points": tuple(points), "reliability": bins})
 
-    def table(self, samples: Sequence[Sample], speaker: Speaker) -> Finding:
-        """Give each class of the lexicon a row, but for the verbs and targets that nothing used."""
+    def mistaken(self, trials: Sequence[Trial]) -> set[str]:
+        """Return the kept classes that the parent often states wrongly, in trials of its own."""
+        wrong = Counter[str]()
+        if self.parent:
+            speaker = Speaker(self.parent)
+            for trial in trials:
+                said = speaker.rule.sure(speaker.calibrated(trial.beliefs))
+                believed = (new for new, old in self._kept.items() if old in said)
+                wrong.update(fact.subject for fact in believed if fact not in trial.truth)
+        return {name for name, count in wrong.items() if count > CONFUSED * len(trials)}
+
+    def table(
+        self, samples: Sequence[Sample], speaker: Speaker, mistaken: Collection[str]
+    ) -> Finding:
+        """Give each class of the lexicon a row, but for the verbs and targets that nothing used.
+
+        `mistaken` are the kept classes for which the parent often took something else.
+        """
         examples, videos = Counter[tuple[str, str]](), defaultdict[tuple[str, str], set[str]](set)
         for sample in samples:
             for key in _classes_in(truth_of(sample, self.lexicon)):
@@ -134,6 +170,12 @@ class Examination:
             if key[0] in ("verb", "target") and not count and not (record and record.stated):
                 continue
             right = round(record.stated * (record.precision or 0)) if record else 0
+            advice = _advice(record, count, len(videos[key]), old, speaker.min_precision)
+            if key[0] in ("instrument", "finding"):
+                if key[1] in mistaken and count < LEAST_STATED:
+                    advice = f"looks like something else, so may be lost: label {ENOUGH} frames"
+                elif count == len(samples):
+                    advice = "in every frame: label some without it"
             rows.append(
                 (
                     key[1].replace("_", " "),
@@ -142,16 +184,16 @@ class Examination:
                     str(count),
                     str(len(videos[key])),
                     str(record.stated) if record else "",
-                    f"{record.precision:.0%}" if record and record.precision is not None else "",
+                    f"{record.precision or 0:.0%}" if record and record.stated else "",
                     f"{min(right / record.present, 1):.0%}" if record and record.present else "",
-                    _advice(record, count, len(videos[key]), old, speaker.min_precision),
+                    advice,
                 )
             )
         where = (
             "videos that were left out in turn"
-            if self.independent
-            else "frames that were left out in turn. It had seen their videos, so expect less of "
-            "a new one"
+            if self._independent
+            else "frames that were left out in turn. It had seen other frames of their videos, so "
+            "it promises no precision for a new one"
         )
         note = (
             "Stated counts the frames of which it said so, Right is the share of those that were "

@@ -37,7 +37,7 @@ from zoo.training.trainer import Trainer, seed_all
 LEAST = 4
 FRAMES, SENTENCES = 160, 1600
 """An epoch has at least so many, by repetition, so that few examples still get enough steps."""
-BATCH_SIZE = 16
+BATCH_SIZE, GLANCED = 16, 64
 
 
 def _recipe(
@@ -121,7 +121,7 @@ class _Lessons:
         self._train(self.recipe.phase[1], model, samples, "sentences")
 
     def trials(self, samples: Sequence[Sample], lexicon: Lexicon) -> list[Trial]:
-        """Judge each labelled sample by heads that learned without its fold."""
+        """Judge each labelled sample by heads that never saw it. Its trials weigh 1 in all."""
         labelled, found = list(filter(calibrate.is_labelled, samples)), list[Trial]()
         folds = folds_of(labelled, self.recipe.calibration.folds)
         for number, fold in enumerate(track(folds, "Leaving frames out", len(folds)), 1):
@@ -130,8 +130,14 @@ class _Lessons:
             others += [s for s in samples if not calibrate.is_labelled(s) and s.group not in videos]
             self.heads(others, f"fold {number}")
             outcomes = calibrate.observe(self.model, fold, lexicon, self.team)
-            found += [trial for outcome in outcomes for trial in outcome.trials]
-        return found
+            # Heads that never saw a frame without a class say it always, as the final ones won't.
+            truths = (calibrate.truth_of(s, lexicon) for s in others if calibrate.is_labelled(s))
+            always = {fact.subject for fact in set.intersection(*truths)}
+            for trial in (trial for outcome in outcomes for trial in outcome.trials):
+                beliefs = {f: p for f, p in trial.beliefs.items() if f.subject not in always}
+                found.append(trial._replace(beliefs=beliefs))
+        rounds = sum(map(len, folds)) / len(labelled)
+        return [trial._replace(weight=trial.weight / rounds) for trial in found]
 
 
 def teach(
@@ -197,7 +203,8 @@ def _run(
         base.config.facts,
         inherited,
         recipe.calibration.min_precision or usual,
-        independent=videos > 1 and not calibrate.trained_groups(base.config, labelled, data),
+        videos,
+        known=bool(calibrate.trained_groups(base.config, labelled, data)),
     )
     facts = examination.unmeasured()
     sentences = rehearsals(captioned, lexicon, Speaker(facts), SENTENCES, recipe.seed)
@@ -213,10 +220,11 @@ def _run(
     preflight(model.feature, lessons.reader(model), samples, team)
     lessons.sentences(sentences)
     if recipe.calibration.method != "none":
-        facts = examination.calibration(lessons.trials(samples, lexicon), len(labelled), videos)
+        facts = examination.calibration(lessons.trials(samples, lexicon), len(labelled))
     lessons.heads(samples, "heads")
 
-    table = examination.table(labelled, Speaker(facts))
+    mistaken = examination.mistaken(_first_impressions(base, labelled, lexicon))
+    table = examination.table(labelled, Speaker(facts), mistaken)
     folds = len(folds_of(labelled, recipe.calibration.folds)) if facts.points else 0
     config = model.config.model_copy(update={"facts": facts})
     model.config = config.described(findings=(table,), calibration_folds=folds)
@@ -226,6 +234,18 @@ def _run(
     team.once(lambda: store.finish(model, finished))
     model.path = store.path
     return model
+
+
+def _first_impressions(
+    base: LoadedModel, samples: Sequence[Sample], lexicon: Lexicon
+) -> list[Trial]:
+    """Return what the parent believes of some frames, in its names, and their truth in the new."""
+    few = samples[:: -(-len(samples) // GLANCED)]
+    batches = Reader(base.feature, cached=True).batches(chunks(few, BATCH_SIZE))
+    search = base.search(beam=1, min_length=0, max_length=1)
+    answers = (answer for items in batches for answer in base.answers(items, search))
+    truths = (calibrate.truth_of(sample, lexicon) for sample in few)
+    return [Trial(a.beliefs or {}, truth) for a, truth in zip(answers, truths, strict=True)]
 
 
 def _configure(

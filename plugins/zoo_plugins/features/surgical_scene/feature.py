@@ -177,6 +177,7 @@ class PredictedScene(Teachable):
             "light": teaching.light_for(samples, options["light"]),
             "parents": (*options.get("parents", ()), self.heads.sizes),
             "start": "",
+            "views": 0,
         }
 
     def inherit(self, parent: Self, syllabus: Syllabus) -> None:

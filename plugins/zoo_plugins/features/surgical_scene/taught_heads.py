@@ -14,20 +14,20 @@ from torch.nn import functional as F
 from zoo_plugins.features.surgical_scene.heads import Heads, Logits, as_grid, peak, surroundings
 
 Sizes = tuple[int, int, int, int]
-GATE = 10.0
+GATE = 2.0
 """A new instrument's map is lowered by this many times the log of a patch's chance to be a tool."""
 CEILING = 5.0
 """What is learned adds no more than this, so that a name of which the parent is sure wins."""
-BLUR, REACH = 2.0, 10
-"""In patches: over how far a tool's scores are averaged, and how far its name spreads along it."""
+REACH = 10
+"""How many patches a name spreads along its tool."""
 WHOLE_VIEW = 0.75
 """The share of a finding's score that is read from the whole picture, which smoke may fill."""
 PARENT_EXAMPLES = 3.0
 """What the parent's opinion of an action weighs, beside the counts of the new captions."""
 STRIDE = 10.0
 """Offsets must move further than weights do, in the same few steps."""
-NEW, KEPT, ACTIONS, TISSUES, RIVALS = 0.2, 2.0, 6.0, 0.1, 0.6
-"""The precision of the prior on each kind of weight."""
+NEW, KEPT, ACTIONS, TISSUES, RIVALS = 0.2, 3.0, 6.0, 0.1, 0.6
+"""The precision of the prior on each kind of weight. A mined map counts as a kept one."""
 
 
 class TaughtHeads(nn.Module):
@@ -43,7 +43,7 @@ class TaughtHeads(nn.Module):
     tool_region: Tensor
     """[R], 1 for that region if there is one."""
     learns: Tensor
-    """[I], 1 where the frames show enough of it."""
+    """[I], 1 where the frames show enough of it, and have something to add."""
     learns_regions: Tensor
     rivals: Tensor
     """[i], how strongly a tool that the parent names so is presumed not to be a new one."""
@@ -53,6 +53,8 @@ class TaughtHeads(nn.Module):
     """[2, C]: the mean patch, and the mean of what sets a tool's patch apart from its frame."""
     scales: Tensor
     frames: Tensor
+    mined: Tensor
+    """[C, I], the weights from which the maps start."""
 
     def __init__(
         self, parent: "Heads | TaughtHeads", channels: int, grid: tuple[int, int], sizes: Sizes
@@ -68,7 +70,7 @@ class TaughtHeads(nn.Module):
         shapes |= dict.fromkeys(("is_tool", "learns"), (instruments,))
         shapes |= dict.fromkeys(("tool_region", "learns_regions"), (regions,))
         shapes |= dict.fromkeys(("rivals", "slips"), parent.sizes[:1])
-        shapes |= {"counts": (instruments, verbs, targets)}
+        shapes |= {"counts": (instruments, verbs, targets), "mined": (channels, instruments)}
         for name, shape in (
             shapes | {"centres": (2, channels), "scales": (2,), "frames": ()}
         ).items():
@@ -92,7 +94,7 @@ class TaughtHeads(nn.Module):
         old = inherited or self.inherited(patches)
         with torch.autocast(patches.device.type, enabled=False):
             patches = patches.float()
-            weights = torch.cat([self.maps, self.regions], 1)
+            weights = torch.cat([self.mined + self.maps, self.regions], 1)
             scores, tissues = (patches @ weights).split(list(self.sizes[:2]), -1)
             tissues = (tissues - self.centres[0] @ self.regions) * self.scales[0]
             regions = (self.shares(old) + 1e-4).log()
@@ -108,18 +110,6 @@ class TaughtHeads(nn.Module):
         """Return each patch's chance to be a tool, which without such a region is 1. [n, P, 1]."""
         return shares @ self.tool_region[:, None] + (1 - self.tool_region.sum())
 
-    def _blurred(self, rows: Tensor) -> Tensor:
-        """[n, P, K] -> [n, P, K]"""
-        down, across = (torch.arange(side, device=rows.device) for side in self._grid)
-        down, across = (
-            (-(line[:, None] - line).square() / (2 * BLUR**2)).clamp(min=-30).exp()
-            for line in (down, across)
-        )
-        return (down @ as_grid(rows, self._grid) @ across).flatten(2).mT
-
-    def averaged(self, rows: Tensor, weights: Tensor) -> Tensor:
-        return self._blurred(rows * (weights + 1e-4)) / self._blurred(weights + 1e-4)
-
     def _claims(self, old: Logits, tools: Tensor) -> Tensor:
         """Spread the parent's names from each tool's tip, where they lie, along it. [n, P, i]."""
         claims = (old.maps + (old.present - self.slips - peak(old.maps))[:, None]).sigmoid()
@@ -132,15 +122,15 @@ class TaughtHeads(nn.Module):
     def _detect(self, scores: Tensor, old: Logits, tools: Tensor) -> tuple[Tensor, Tensor]:
         is_tool, kept = self.is_tool, self.kept
         # A video's light and tissue shift all its patches alike, which says nothing of a tool.
-        centres = self.centres @ self.maps
+        centres = self.centres @ (self.mined + self.maps)
         apart = (scores - scores.mean(1, keepdim=True) - centres[1]) * self.scales[1]
         scores = ((scores - centres[0]) * self.scales[0]).lerp(apart, is_tool)
-        scores = self.averaged(scores, 1 + (tools - 1) * is_tool) * self.learns
+        scores = scores * self.learns
         scores = scores.lerp(scores.mean(1, keepdim=True), WHOLE_VIEW * (1 - is_tool) * (1 - kept))
 
         claims = self._claims(old, tools)
         named = claims @ (STRIDE * self.likeness - self.rivals[:, None])
-        gate = GATE * tools.clamp(min=1e-4).log()
+        gate = GATE * (2 * tools).clamp(1e-4, 1).log()
         new = CEILING - F.softplus(CEILING - scores - STRIDE * self.offsets)
         new = new + (gate + named) * is_tool - 30 * (1 - self.learns)
         taken = F.softplus((new - 100 * (1 - is_tool * (1 - kept))).amax(-1, keepdim=True))
@@ -148,7 +138,8 @@ class TaughtHeads(nn.Module):
         own = self._merged(old.maps)
         unclaimed = (-claims @ self.rivals[:, None]).exp()
         change = scores.minimum(CEILING * unclaimed)
-        maps = new.lerp(own + change - taken.detach() * is_tool, kept)
+        yields = is_tool * (1 - claims @ self.from_instruments).clamp(min=0)
+        maps = new.lerp(own + change - taken.detach() * yields, kept)
         return maps, peak(maps) + (self._merged(old.present) - peak(own)) * kept
 
     def _merged(self, logits: Tensor) -> Tensor:
@@ -170,7 +161,8 @@ class TaughtHeads(nn.Module):
 
     def restraint(self) -> Tensor:
         """Return one frame's share of the priors, which hold the weights near the parent's."""
-        maps = self.maps.square().sum(0) @ (NEW + (KEPT - NEW) * self.kept)
+        informed = self.kept.maximum(self.mined.any(0))
+        maps = self.maps.square().sum(0) @ (NEW + (KEPT - NEW) * informed)
         others = (
             (ACTIONS, self.action),
             (TISSUES, self.regions),

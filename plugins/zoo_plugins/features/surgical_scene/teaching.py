@@ -13,19 +13,20 @@ from zoo.errors import some, warn
 from zoo.evaluation.lexicon import Fact
 from zoo.interfaces import Sample, Syllabus
 from zoo_plugins.features.readers import WHOLE_FRAME, Scene
-from zoo_plugins.features.surgical_scene import views
+from zoo_plugins.features.surgical_scene import mining, views
 from zoo_plugins.features.surgical_scene.heads import Logits, peak
 from zoo_plugins.features.surgical_scene.losses import Classes, Supervision
 from zoo_plugins.features.surgical_scene.reader import resized
-from zoo_plugins.features.surgical_scene.taught_heads import TaughtHeads
+from zoo_plugins.features.surgical_scene.taught_heads import STRIDE, TaughtHeads
 
 TINT = 0.2
 """Within this, as the log of a ratio of two colours, cameras differ, and the balance undoes it."""
 MEASURED = 64
-LEAST_TO_CHANGE, ENOUGH = 3, 10
-"""Examples of a kept class: from which it learns on, and from which they alone tell it from a
-new one."""
-RIVALRY = 8.0
+FEW, ENOUGH, MANY = 3, 10, 50
+"""A kept class learns on from many examples, or from few if the parent often misses them. From
+enough, they alone tell it from a new class."""
+FOUND = 0.7
+RIVALRY = 4.0
 """What a sure name of a kept class takes from the logit of a new one, on the same tool."""
 SPREAD = 8.0
 """The length to which patches are scaled."""
@@ -110,23 +111,28 @@ def survey(
     `masked` marks the regions that masks label.
     """
     sums, squares = torch.zeros_like(heads.centres), torch.zeros_like(heads.scales)
-    examples, held, wrong = torch.zeros_like(heads.learns), torch.zeros_like(heads.learns), []
+    (examples, held, found), wrong = heads.learns.new_zeros(3, len(heads.learns)), []
+    kept: list[tuple[Tensor, Tensor, Tensor]] = []
     for patches, shown in frames:
         old = heads.inherited(patches)
         tools = heads.tools(heads.shares(old))
-        apart = heads.averaged(patches - patches.mean(1, keepdim=True), tools)
+        apart = patches - patches.mean(1, keepdim=True)
         for kind, (rows, weights) in enumerate([(patches, tools * 0 + 1), (apart, tools + 1e-6)]):
             weighted = rows * weights / weights.sum(1, keepdim=True)
             sums[kind] += weighted.sum((0, 1))
             squares[kind] += (weighted * rows).sum()
+        wanted = (shown * (examples < MANY)).any(1) | (heads.frames < 2 * MANY)
+        kept.append((*mining.candidates(apart[wanted], tools[wanted]), shown[wanted] > 0))
         examples += shown.sum(0)
         held += (shown * (peak(tools) > 0.5)).sum(0)
+        found += (shown * ((old.present > 0).float() @ heads.from_instruments > 0)).sum(0)
         wrong.append(old.present.relu() * (1 - shown @ heads.from_instruments.T))
         heads.frames += len(patches)
     heads.centres.copy_(sums / heads.frames)
     variances = squares / heads.frames - heads.centres.square().sum(1)
     heads.scales.copy_(SPREAD / variances.clamp(min=1e-3).sqrt())
-    heads.learns.copy_(examples >= 1 + (LEAST_TO_CHANGE - 1) * heads.kept)
+    missed = (examples >= 1 + (FEW - 1) * heads.kept) & (found < FOUND * examples)
+    heads.learns.copy_(missed | (examples >= MANY))
     # An instrument in which the parent sees no tool must be sought everywhere.
     heads.is_tool *= (2 * held >= examples).maximum(heads.kept)
     heads.learns_regions.copy_(torch.tensor(masked))
@@ -134,6 +140,15 @@ def survey(
     unshown = heads.from_instruments @ (1 - examples / ENOUGH).clamp(min=0)
     heads.rivals.copy_(RIVALRY * unshown)
     heads.slips.copy_(torch.cat(wrong).quantile(0.9, 0))
+    _mine(heads, *map(torch.cat, zip(*kept, strict=True)))
+
+
+def _mine(heads: TaughtHeads, patches: Tensor, real: Tensor, shown: Tensor) -> None:
+    patches = (patches - heads.centres[1]) * heads.scales[1]
+    new = heads.is_tool * (1 - heads.kept) * heads.tool_region.sum() * shown.any(0) * ~shown.all(0)
+    for column in new.nonzero()[:, 0].tolist():
+        heads.mined[:, column], offset = mining.discriminant(patches, real, shown[:, column])
+        heads.offsets[column] = offset / STRIDE
 
 
 def on_tools(
