@@ -172,6 +172,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def page(results: Mapping[str, Mapping[str, Counts]]) -> str:
+    results = {run: found for run, found in results.items() if len(found) == len(TESTS)}
+
     def pooled(run: str) -> Counter[str]:
         return sum(map(Counter, results.get(run, {}).values()), Counter[str]())
 
@@ -230,8 +232,8 @@ def page(results: Mapping[str, Mapping[str, Counts]]) -> str:
         table([header[0], *header[3:]], ([line[0], *line[3:]] for line in kept)),
         f"## Taught from {USUAL} each, by operation",
         table(header, each + whole),
-        "## Beside training from scratch",
-        "Those models are not calibrated, so here all count from probability 0.5.",
+        "## From probability 0.5",
+        "Models from scratch are not calibrated, so they are compared in this way.",
         table(header, rows(curve | scratch, "likely")),
         "## The frames that it learned from",
         table(["", "Tested on", "Frames", "With the bipolar", "With the irrigator"], examples),
@@ -272,7 +274,7 @@ def main() -> None:
             shutil.rmtree(folder := out / f"{run}-{name}".replace(" ", "-"), ignore_errors=True)
             results[run][name] = planned[name][run](folder)
             write_json(file, {"format_version": FORMAT_VERSION, "found": results})
-            write_text(out / "results.md", page(results))
+    write_text(out / "results.md", page(results))
     print(page(results))
 
 
