@@ -45,7 +45,7 @@ class Teachable(Feature):
 
     @abstractmethod
     def begin(self, samples: Sequence[Sample], batches: Iterable[Batch]) -> None:
-        """Look once at the samples that it is about to learn from. It stands for `prepare`."""
+        """Look once, in mixed order, at what it is about to learn from. It stands for `prepare`."""
 
     @abstractmethod
     def imagine(self, samples: Sequence[Sample]) -> Features:

@@ -104,7 +104,8 @@ class _Lessons:
         """Start from the parent, and learn from these samples alone."""
         feature = self.feature.eval()
         feature.inherit(self.parent, self.syllabus)
-        items = self.reader(self.model).batches(chunks(samples, BATCH_SIZE))
+        mixed = sorted(samples, key=lambda sample: digest(sample.id))
+        items = self.reader(self.model).batches(chunks(mixed, BATCH_SIZE))
         with torch.no_grad():
             feature.begin(samples, (assemble(feature, batch, self.team.device) for batch in items))
         repeated = list(samples) * max(1, round(FRAMES / len(samples)))

@@ -1,7 +1,7 @@
 """Heads that learn other classes from few frames, on top of a parent's heads, which stay frozen.
 
 A new instrument is a linear function of the patches that the parent takes for a tool. A kept one
-starts as the parent's, and changes only if the frames show it, so nothing is forgotten.
+starts as the parent's, and learns on only if the frames show it.
 
 Shapes: n frames, P patches, C channels, and I instruments, R regions, V verbs and T targets as in
 `heads.py`. Small letters count the parent's. Findings and objects count as instruments.
@@ -71,9 +71,8 @@ class TaughtHeads(nn.Module):
         shapes |= dict.fromkeys(("tool_region", "learns_regions"), (regions,))
         shapes |= dict.fromkeys(("rivals", "slips"), parent.sizes[:1])
         shapes |= {"counts": (instruments, verbs, targets), "mined": (channels, instruments)}
-        for name, shape in (
-            shapes | {"centres": (2, channels), "scales": (2,), "frames": ()}
-        ).items():
+        shapes |= {"centres": (2, channels), "scales": (2,), "frames": ()}
+        for name, shape in shapes.items():
             self.register_buffer(name, torch.zeros(shape))
         self.maps = nn.Parameter(torch.zeros(channels, instruments))
         self.offsets = nn.Parameter(torch.zeros(instruments))

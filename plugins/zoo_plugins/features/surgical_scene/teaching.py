@@ -112,7 +112,7 @@ def survey(
     """
     sums, squares = torch.zeros_like(heads.centres), torch.zeros_like(heads.scales)
     (examples, held, found), wrong = heads.learns.new_zeros(3, len(heads.learns)), []
-    kept: list[tuple[Tensor, Tensor, Tensor]] = []
+    to_mine: list[tuple[Tensor, Tensor, Tensor]] = []
     for patches, shown in frames:
         old = heads.inherited(patches)
         tools = heads.tools(heads.shares(old))
@@ -122,7 +122,7 @@ def survey(
             sums[kind] += weighted.sum((0, 1))
             squares[kind] += (weighted * rows).sum()
         wanted = (shown * (examples < MANY)).any(1) | (heads.frames < 2 * MANY)
-        kept.append((*mining.candidates(apart[wanted], tools[wanted]), shown[wanted] > 0))
+        to_mine.append((*mining.candidates(apart[wanted], tools[wanted]), shown[wanted] > 0))
         examples += shown.sum(0)
         held += (shown * (peak(tools) > 0.5)).sum(0)
         found += (shown * ((old.present > 0).float() @ heads.from_instruments > 0)).sum(0)
@@ -140,7 +140,7 @@ def survey(
     unshown = heads.from_instruments @ (1 - examples / ENOUGH).clamp(min=0)
     heads.rivals.copy_(RIVALRY * unshown)
     heads.slips.copy_(torch.cat(wrong).quantile(0.9, 0))
-    _mine(heads, *map(torch.cat, zip(*kept, strict=True)))
+    _mine(heads, *map(torch.cat, zip(*to_mine, strict=True)))
 
 
 def _mine(heads: TaughtHeads, patches: Tensor, real: Tensor, shown: Tensor) -> None:
