@@ -287,6 +287,8 @@ trained without it. Its frames here are small, and 4 s apart.
   ending as usual. The inner folds of all five operations preferred each to doing without it.
 - The rules that state a step, find an event and refuse a note were revised while looking at these
   five operations and at CholecT50. So the second and third tables are not held out.
+- The network of pictures was distilled on frames of four of the five operations, and their phases
+  told it where a rare instrument or a duct can hardly be. Only video 3, the third, is new to it.
 - CholecT50's frames are sparse, and the model of pictures was trained on them. The phase model was
   not.
 - Only one operation has labels of instruments."""

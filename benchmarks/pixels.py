@@ -214,18 +214,21 @@ def main() -> None:
     }.items():
         parser.add_argument(name, type=Path, nargs="*", default=[], help=f"folders, {frames}")
     parser.add_argument("--photos", type=Path, help="a folder of everyday photographs")
+    parser.add_argument("--only", nargs="+", help="do just these folds, or `all`, and stop")
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
     keep_freed_memory()
     (data, distilled), out = everything(given), given.out
     judged = (s for own in data.splits.values() for s in own if s.references or s.instruments)
     videos = sorted({str(sample.group) for sample in judged})
-    for video in videos:
-        if not (file := out / f"without-{video}.json").exists():
+    for video in given.only or videos:
+        if video == "all":
+            train(data, out / video, given)
+        elif not (file := out / f"without-{video}.json").exists():
             fold = leaving_out(data, video)
             found = record(train(fold, out / f"without-{video}", given), fold, given)
             write_json(file, {"format_version": FORMAT_VERSION, "found": found})
-    if given.teacher:
+    if given.teacher or given.only:
         return
     folds, model = stored(out, data, videos), train(data, out / "all", given)
     large = stored(given.large, data, videos) if given.large else None
