@@ -34,6 +34,7 @@ from zoo.model import familiarity
 from zoo.recipe import Component
 from zoo.training.optimiser import optimiser_tensors, restore_optimiser
 from zoo_plugins.features.surgical_scene.feature import PredictedScene
+from zoo_plugins.features.surgical_scene.heads import OUTSIDE
 from zoo_plugins.features.surgical_scene.start import write_start
 from zoo_plugins.features.surgical_scene.views import view
 
@@ -49,9 +50,9 @@ SMALL, SMALL_SHARE, SMALL_STEPS = (160, 224), 0.8, 0.6
 COMPONENTS, BATCH_SIZE, PASTED = 128, 16, 0.25
 WEIGHTS = {"boxes": 20, "instruments": 0.5, "anatomy": 2, "tools": 2, "patches": 4, "whole": 1}
 WEIGHTS["outside"] = 2
-APART, HOW_FAR = 12, 2.0
-"""So many channels are set this far apart for views from outside the body. A small network does not
-do so by itself, and the test for unfamiliar pictures would pass most photographs."""
+APART = 12
+"""So many channels learn to tell views from outside the body: the feature's option `outside`. By
+their distance from the training frames alone, a small network passes most photographs."""
 TEACHER_EPOCHS, TEACHER_WEIGHTS = 8, {"boxes": 20, "instruments": 0.5, "anatomy": 4}
 CPU = torch.device("cpu")
 
@@ -187,7 +188,7 @@ class Student(nn.Module):
         tool = regions.softmax(-1)[..., names.regions.index(names.tool_region), None]
         gaps = (self.patches(tokens) - views.patches.flatten(2).mT).square().mean(-1, keepdim=True)
         whole = (self.whole(tokens.mean(1)) - views.whole).square() * views.whole.any(1, True)
-        apart = tokens.mean(1)[:, -APART:] - HOW_FAR * views.outside.nan_to_num()[:, None]
+        apart = tokens.mean(1)[:, -APART:] - OUTSIDE * views.outside.nan_to_num()[:, None]
         bce = F.binary_cross_entropy_with_logits
         return {
             "boxes": count * bce(maps, heat.clamp(0, 1), known),

@@ -46,6 +46,7 @@ TEACHER = {
     "feature.backbone": "vit_small_patch14_dinov2.lvd142m",
     "feature.size": [224, 294],
     "feature.neck": 0,
+    "feature.outside": 0,
     "feature.views": 0,
     "xe.epochs": 1,
 }

@@ -24,6 +24,9 @@ OPSET = 20
 TOLERANCE = 5e-3
 """As a share of an output's largest value. Some features round to fp16."""
 
+FAR = 1e9
+"""A distance past any limit of what is familiar."""
+
 
 def _named(kind: str, tensors: Tensors) -> Tensors:
     return {f"{kind}.{name}": value for name, value in tensors.items()}
@@ -52,7 +55,10 @@ def encoder_and_step(network: Network, features: Traced) -> dict[str, Traced]:
         if hasattr(network, familiarity.KEY):
             appearance = appearance_of(found, network.feature)
             if appearance is not None:
-                outputs["distance"] = network.get_submodule(familiarity.KEY)(appearance)
+                distance = network.get_submodule(familiarity.KEY)(appearance)
+                outputs["distance"] = distance + (
+                    0 if found.foreign is None else FAR * found.foreign
+                )
         return outputs
 
     def step(tokens: Tensor, **given: Tensor) -> Tensors:

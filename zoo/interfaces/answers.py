@@ -36,3 +36,5 @@ class Answer:
     """[A], what the picture looks like as a whole, for telling the unfamiliar ones."""
     cues: "Tensor | None" = None
     """The feature's cues in this frame, for a phase model."""
+    foreign: bool = False
+    """Whether the model itself can tell that the picture is unfamiliar."""

@@ -51,6 +51,8 @@ class Features:
     """The core fills it in, so that an encoder's loss can read the references."""
     cues: Tensor | None = None
     """[B, len(feature.cues)], each from 0 to 1, read from the frame alone. For phase models."""
+    foreign: Tensor | None = None
+    """[B], true where the feature itself can tell that a picture is unfamiliar."""
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         def moved(value: Any) -> Any:

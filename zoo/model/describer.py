@@ -238,7 +238,7 @@ class Describer:
         ]
 
     def is_unfamiliar(self, item: Item, answer: Answer) -> bool:
-        if item.miscoloured:
+        if item.miscoloured or answer.foreign:
             return True
         if self.config.familiarity is None or answer.appearance is None:
             return False

@@ -203,7 +203,8 @@ class Ensemble(Model):
             facts = dict.fromkeys(fact for own in held for fact in own)
             beliefs = {fact: fmean(_chance(own, fact) for own in held) for fact in facts}
         objects = next((a.objects for a in answers if a.objects is not None), None)
-        return Answer(candidates, objects, beliefs, answers[self._watcher].appearance)
+        appearance, foreign = answers[self._watcher].appearance, any(a.foreign for a in answers)
+        return Answer(candidates, objects, beliefs, appearance, foreign=foreign)
 
     def log_probabilities(self, batch: Batch, sentences: Sequence[Sequence[str]]) -> Tensor:
         """Members with different tokens give one figure for the whole sentence: T is 1."""

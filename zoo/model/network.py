@@ -70,6 +70,7 @@ def answer_from(features: Features, row: int, candidates: Sequence[Candidate]) -
         features.beliefs[row] if features.beliefs else None,
         None if features.appearance is None else features.appearance[row],
         None if features.cues is None else features.cues[row],
+        features.foreign is not None and bool(features.foreign[row]),
     )
 
 

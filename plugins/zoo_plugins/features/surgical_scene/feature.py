@@ -34,13 +34,20 @@ from zoo_plugins.features.readers import Scene, require_image
 from zoo_plugins.features.surgical_scene import losses, portable, teaching
 from zoo_plugins.features.surgical_scene import views as viewing
 from zoo_plugins.features.surgical_scene.backbone import TokenBackbone
-from zoo_plugins.features.surgical_scene.heads import Heads, Logits, evidence_of, marginals
+from zoo_plugins.features.surgical_scene.heads import (
+    Heads,
+    Logits,
+    evidence_of,
+    is_outside,
+    marginals,
+)
 from zoo_plugins.features.surgical_scene.reader import beliefs_of, owners, scene_of
 from zoo_plugins.features.surgical_scene.start import read_start
 from zoo_plugins.features.surgical_scene.taught_heads import TaughtHeads
 
 Few = Annotated[int, Field(ge=0, le=16)]
 Level = Annotated[float, Field(gt=0, le=255)]
+Channels = Annotated[int, Field(ge=0, le=4096), ADDED]
 LexiconName = Annotated[str, Field(pattern=r"^[\w-]+$|\.toml$")]
 Parents = Annotated[tuple[tuple[Size, Size, Size, Size], ...], Field(max_length=64), ADDED]
 
@@ -74,11 +81,12 @@ class PredictedScene(Teachable):
         pretrained: bool = True,
         size: tuple[Side, Side] = (224, 294),
         blocks: tuple[Count, ...] = (),
-        neck: Annotated[int, Field(ge=0, le=4096)] = 0,
-        start: str = "",
-        light: tuple[Level, Level, Level] = viewing.LIGHT,
-        sighted: tuple[str, ...] = (),
-        unnamed: bool = False,
+        neck: Channels = 0,
+        outside: Channels = 0,
+        start: Annotated[str, ADDED] = "",
+        light: Annotated[tuple[Level, Level, Level], ADDED] = viewing.LIGHT,
+        sighted: Annotated[tuple[str, ...], ADDED] = (),
+        unnamed: Annotated[bool, ADDED] = False,
         width: Size = 96,
         seconds: Few = 2,
         views: Few = 2,
@@ -95,6 +103,7 @@ class PredictedScene(Teachable):
         self._tissues = [i for i, name in enumerate(regions) if i and name != tool_region]
         self.cues = (*labels, *(regions[i] for i in self._tissues if regions[i] not in labels))
         self._start, self._colours, self._findings = start, light, findings
+        self._outside = outside
         self._instruments = [name not in findings for name in labels] or [True]
         sights = [self.names.sight(name) if name in sighted else -1 for name in targets]
         self._sights = sights if sighted else []
@@ -178,7 +187,17 @@ class PredictedScene(Teachable):
             "parents": (*options.get("parents", ()), self.heads.sizes),
             "start": "",
             "views": 0,
+            "outside": 0 if self._takes_for_outside(samples) else self._outside,
         }
+
+    @torch.no_grad()
+    def _takes_for_outside(self, samples: Sequence[Sample]) -> bool:
+        """Open surgery, say, would be refused. What is familiar is then learned from it alone."""
+        if not self._outside:
+            return False
+        views = torch.cat([self.read(s) for s in samples[:: -(-len(samples) // teaching.MEASURED)]])
+        found = is_outside(self.embed(views.to(self.emphasis.device))[:, 0, :-2], self._outside)
+        return found is not None and float(found.float().mean()) > teaching.REFUSED
 
     def inherit(self, parent: Self, syllabus: Syllabus) -> None:
         assert isinstance(self.heads, TaughtHeads)
@@ -301,6 +320,7 @@ class PredictedScene(Teachable):
             beliefs=None if self.training else self._beliefs(joint.detach(), some.detach()),
             appearance=tokens[own, 0, :-2].detach().float(),
             cues=self._cues(central),
+            foreign=is_outside(tokens[own, 0, :-2], self._outside),
             losses=self._losses(samples, tokens[own], central) if learning else {},
         )
 
@@ -353,7 +373,9 @@ class PredictedScene(Teachable):
             self.heads,
             lambda: self.labelled[1],
             1 + len(self.heads.counts) + len(self.names.regions),
-            portable.Seeing(self._colours, self._sights, self._tool, self._instruments),
+            portable.Seeing(
+                self._colours, self._sights, self._tool, self._instruments, self._outside
+            ),
             size=self._size,
             threshold=self._threshold,
             tissues=self._tissues,

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 PEAK = 4
 """An instrument's presence is the mean of this many of its map's highest values."""
+OUTSIDE = 2.0
 NEAR = 5
 """The side, in patches, of the surroundings that an instrument's action is read from."""
 
@@ -55,6 +56,11 @@ class Logits(NamedTuple):
         """
         seen = self.in_view()
         return (seen[:, : len(named)] * named).amax(1).maximum(seen[:, tool])
+
+
+def is_outside(wholes: Tensor, channels: int) -> Tensor | None:
+    """Read the last channels of pictures [n, C], which learned 0 in the body and `OUTSIDE` out."""
+    return wholes[:, -channels:].float().mean(1) > OUTSIDE / 2 if channels else None
 
 
 def evidence_of(joint: Tensor) -> Tensor:

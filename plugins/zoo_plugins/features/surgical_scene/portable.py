@@ -12,7 +12,7 @@ from zoo.interfaces import Arrays, Features, Portable, Tensors, Traced
 from zoo_plugins.features.homogenise import made_up_scenes, nodes
 from zoo_plugins.features.surgical_scene import views
 from zoo_plugins.features.surgical_scene.backbone import TokenBackbone
-from zoo_plugins.features.surgical_scene.heads import Heads, evidence_of, marginals
+from zoo_plugins.features.surgical_scene.heads import Heads, evidence_of, is_outside, marginals
 from zoo_plugins.features.surgical_scene.reader import FrameReader, joined
 from zoo_plugins.features.surgical_scene.taught_heads import TaughtHeads
 
@@ -25,6 +25,8 @@ class Seeing(NamedTuple):
     """As `Logits.any_instrument` takes it, or -1 for a model that names only its classes."""
     instruments: list[bool]
     """False for each label that is a finding."""
+    outside: int
+    """As `is_outside` takes it."""
 
 
 def _predict(
@@ -73,7 +75,8 @@ def portable(
 
     def features(carried: Tensor, looks: Tensor, **scenes: Tensor) -> Features:
         graph = nodes(**scenes, labels=labels, appearance=carried, placed=True)
-        return Features(graph.tokens, graph.mask, graph.adjacency, graph.kinds, appearance=looks)
+        parts = graph.tokens, graph.mask, graph.adjacency, graph.kinds
+        return Features(*parts, appearance=looks, foreign=is_outside(looks, seeing.outside))
 
     def frames(count: int) -> Arrays:
         pixels = draw.integers(0, 256, (count, *options["size"], 3), np.uint8)

@@ -21,7 +21,8 @@ from zoo_plugins.features.surgical_scene.taught_heads import STRIDE, TaughtHeads
 
 TINT = 0.2
 """Within this, as the log of a ratio of two colours, cameras differ, and the balance undoes it."""
-MEASURED = 64
+MEASURED, REFUSED = 64, 0.1
+"""So many frames are looked at, and the parent may take this share for views from outside."""
 FEW, ENOUGH, MANY = 3, 10, 50
 """A kept class learns on from many examples, or from few if the parent often misses them. From
 enough, they alone tell it from a new class."""
