@@ -12,6 +12,8 @@ from support import small_demo, tiny_recipe
 from zoo.data.sample import Sample
 from zoo.data.scene import Fact
 from zoo.errors import ZooError
+from zoo.interfaces import Neighbour
+from zoo.model.network import answer_from
 from zoo_plugins.datasets import endoscapes
 from zoo_plugins.features.surgical_scene.feature import PredictedScene
 from zoo_plugins.features.surgical_scene.heads import Logits
@@ -208,6 +210,16 @@ def test_it_learns_from_boxes_masks_and_captions_and_gives_beliefs(trained):
     assert all(
         p <= answer.beliefs[f.cut(max(f.depth - 1, 1))] + 1e-6 for f, p in answer.beliefs.items()
     )
+
+
+@pytest.mark.parametrize(("level", "foreign"), [(0.9, False), (1.1, True)])
+def test_a_view_that_the_network_puts_past_halfway_outside_is_foreign(level, foreign):
+    feature = small(backbone="test_resnet", neck=12, outside=4)
+    tokens = torch.zeros(1, 1 + feature.eyes.grid[0] * feature.eyes.grid[1], 14)
+    tokens[0, 0, 8:12] = level
+    sample = Sample("a", image=frame())
+    found = feature([sample], [tokens], [[Neighbour(0.0, sample, tokens)]])
+    assert answer_from(found, 0, ()).foreign == foreign
 
 
 @pytest.mark.parametrize("members", [1, 2])

@@ -183,7 +183,7 @@ class PredictedScene(Teachable):
         return {
             **options,
             **teaching.classes(self.names, syllabus, samples),
-            "light": teaching.light_for(samples, options["light"]),
+            "light": teaching.light_for(samples, self._colours),
             "parents": (*options.get("parents", ()), self.heads.sizes),
             "start": "",
             "views": 0,
