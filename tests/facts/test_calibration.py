@@ -131,6 +131,19 @@ def test_an_action_that_one_of_three_videos_shows_is_not_stated(second, verb):
     assert said.verb == verb
 
 
+def test_a_verb_that_is_often_wrong_does_not_pass_on_the_strength_of_the_others():
+    sound, shaky = HOOK.cut(2), Fact("hook", "coagulate")
+    speaker = Speaker(fitted([*hooks(None, 900, 1, sound), *hooks(None, 100, 0.6, shaky)]))
+    said = (speaker.facts({HOOK.cut(1): 0.99, fact: 0.95}) for fact in (sound, shaky))
+    assert [facts[0].verb for facts in said] == ["dissect", None]
+
+
+@pytest.mark.parametrize(("shares", "threshold"), [((0.82,) * 3, 0.5), ((0.7, 0.82, 0.94), 0.8)])
+def test_videos_that_differ_must_pass_the_aim_by_a_standard_error(shares, threshold):
+    trials = [trial for n, share in enumerate(shares) for trial in hooks(f"{n}", 100, share)]
+    assert records(Speaker(fitted(trials)))["hook"].threshold == threshold
+
+
 def random_trials(seed):
     draw, trials = random.Random(seed), []
     skill = {fact: draw.uniform(0.3, 1.3) for fact in implied([HOOK, SCISSORS, SMOKE])}

@@ -108,7 +108,7 @@ def stated(beliefs: Beliefs, threshold: float = 0.0) -> tuple[StatedFact, ...]:
     return tuple(StatedFact(*fact, beliefs[fact]) for fact in order)
 
 
-def keeps(aim: float, true: Any, stated: Any) -> Any:
+def keeps(aim: Any, true: Any, stated: Any) -> Any:
     """By Laplace's rule, so that twenty true facts do not promise a precision of 0.99."""
     return true + 1 >= aim * (stated + 2) - 1e-9
 
@@ -119,7 +119,7 @@ class Rule:
 
     lowest: float
     own: Mapping[tuple["Kind", str], float] = field(default_factory=dict)
-    """For each instrument and finding, and without a name for the other kinds."""
+    """For each instrument, finding and verb, and without a name for the rest of a kind."""
     unnamed: Fact | None = UNNAMED
     """None if the lexicon has a class of that name, which is then an instrument like the others."""
 
@@ -131,7 +131,8 @@ class Rule:
         return ("finding" if fact.finding else "instrument"), fact.subject
 
     def threshold(self, fact: Fact) -> float:
-        return self.own.get(self.key(fact), self.lowest)
+        shared = self.own.get(self.key(fact), self.lowest)
+        return self.own.get(("verb", fact.verb or ""), shared) if fact.depth == 2 else shared
 
     def sure(self, beliefs: Beliefs) -> frozenset[Fact]:
         """Return the facts that may be stated, with all that they imply."""

@@ -14,7 +14,7 @@ from zoo.data.scene import ANY_INSTRUMENT, Fact
 from zoo.facts.beliefs import LEAST_STATED, UNNAMED, Speaker, calibrated, class_of, log_odds
 from zoo.facts.lexicon import Lexicon
 from zoo.facts.records import Curve, FactCalibration
-from zoo.facts.thresholds import THRESHOLDS, rules_for
+from zoo.facts.thresholds import SEVERAL, THRESHOLDS, rules_for
 from zoo.facts.trials import Trial, measure, reliability
 
 AIMS = tuple(step / 20 for step in range(10, 20))
@@ -30,8 +30,6 @@ from the identity, and a class's from the pooled one."""
 
 ALIKE = (0.1, 0.3, 0.3)
 """For each depth, how far the errors in two frames of one video are taken to be correlated."""
-SEVERAL = 3
-"""Among so many videos, an action that only one shows may be that surgeon's, and is not stated."""
 
 
 class Example(NamedTuple):
@@ -103,7 +101,7 @@ def _curves(
     for fact, each in examples.items():
         shown = {example.group for example in each if example.true}
         if fact.depth > 1 and len(videos) >= SEVERAL and len(shown) < 2:
-            own[fact] = SILENT
+            own[fact] = SILENT  # An action that only one video shows may be that surgeon's alone.
         elif fact.depth == 1 or len(each) >= LEAST_STATED:
             prior = inherited.get(fact) or curves[fact.depth - 1]
             own[fact] = _curve(_by_video(each, fact.depth), prior, NEAR)

@@ -1,7 +1,8 @@
 """Choosing the probability from which each instrument, and each depth of fact, is stated.
 
-Each instrument and finding must come near the aim by itself, and the targets must reach it. Among
-the thresholds at which all stated facts together reach it, those win that state most true parts.
+Each instrument, finding and verb must come near the aim by itself, and the targets must reach it.
+Among the thresholds at which all stated facts together reach it, those win that state most true
+parts.
 
 Shapes: N believed facts, T thresholds.
 """
@@ -20,6 +21,8 @@ from zoo.facts.trials import Trial, fully_labelled
 
 THRESHOLDS = tuple(step / 40 for step in range(20, 40))
 """Nothing is stated that is less likely than not."""
+SEVERAL = 3
+"""From so many videos, we can tell how videos differ."""
 SLACK = 0.1
 """How far one class may fall short. A rare one's few mistakes would otherwise silence it."""
 _GRID = np.array([*THRESHOLDS, NEVER])
@@ -42,13 +45,15 @@ class _Believed:
                     true = trial.holds(fact, rule.unnamed)
                     tree = places[line[0]], places[line[-2:][0]]
                     rows.append((number, fact.depth, *tree, trial.beliefs[fact], true))
-                    keys.append(rule.key(fact))
+                    keys.append(("verb", fact.verb or "") if fact.depth == 2 else rule.key(fact))
         table = np.array(rows, float).reshape(-1, 6).T
         self.trial, self.depth, self.root, self.parent = table[:4].astype(int)
         self.chance, self.true = table[4:]
         self.weight = np.array([trial.weight for trial in trials])[self.trial]
         self.counted = np.array(counted, bool)[self.trial]
+        self.video = np.array([trial.group or "" for trial in trials], str)[self.trial]
         self.kinds = np.array([kind for kind, _ in keys], str)
+        self.verbs = sorted({key for key in keys if key[0] == "verb"})
         self._names = np.array([name for _, name in keys], str)
 
     def of(self, key: tuple[Kind, str]) -> Array:
@@ -80,10 +85,25 @@ def _from(floors: Array, allowed: Array) -> Array:
     return found
 
 
+def _standard_error(believed: _Believed, named: Array, fullest: Array, precision: Array) -> Array:
+    """Return the precision's error from video to video, or 0 if they are few. [floors, verbs].
+
+    Thresholds that only just reach the aim on these videos would mostly miss it on the next.
+    """
+    videos, weight = np.unique(believed.video[believed.counted]), believed.weight * believed.counted
+    if len(videos) < SEVERAL:
+        return np.zeros_like(precision)
+    each = [named * weight * (believed.video == video) for video in videos]
+    stated, true = (np.stack([own * x @ fullest.T for own in each]) for x in (1, believed.true))
+    spread = np.square(true - precision * stated).sum(0) * len(videos) / (len(videos) - 1)
+    found: Array = np.sqrt(spread) / stated.sum(0).clip(min=1)
+    return found
+
+
 def _next_rule(believed: _Believed, aim: float, earlier: Rule) -> Rule:
     """No threshold falls below the `earlier` one, so that a higher aim never states more."""
     chance, depth, root = believed.chance, believed.depth, believed.root
-    subjects = [key for key in earlier.own if key[1]]
+    subjects = [key for key in earlier.own if key[1] and key[0] != "verb"]
     allowed = {
         key: believed.enough(believed.of(key), aim, earlier.own[key], SLACK) for key in subjects
     }
@@ -98,7 +118,13 @@ def _next_rule(believed: _Believed, aim: float, earlier: Rule) -> Rule:
     verbs = _GRID[earlier.own["verb", ""] - 1e-9 <= _GRID]
     targets = np.maximum(verbs, target)
     least = np.stack([np.zeros_like(verbs), verbs, targets], 1)[:, depth - 1]  # [T, N]
+    for key in believed.verbs:
+        rows = believed.of(key)
+        lowest = earlier.own.get(key, earlier.own["verb", ""])
+        each[key] = _from(verbs, believed.enough(rows & named[0], aim, lowest, SLACK))
+        least[:, rows] = each[key][:, None]
     fullest = chance >= least
+    fullest &= fullest[:, believed.parent]
     for row in fullest:
         row[believed.parent[row & (depth > 1)]] = False
 
@@ -107,12 +133,13 @@ def _next_rule(believed: _Believed, aim: float, earlier: Rule) -> Rule:
     stated, true, parts = (
         (named * weight * value) @ fullest.T for value in (1, believed.true, believed.true * depth)
     )
-    reached = keeps(aim, true, stated) & (stated >= LEAST_STATED) & (floors[:, None] <= verbs)
+    safe = aim + _standard_error(believed, named, fullest, true / stated.clip(min=1e-9))
+    reached = keeps(safe, true, stated) & (stated >= LEAST_STATED) & (floors[:, None] <= verbs)
     if reached.any():
         floor, verb = np.unravel_index(np.where(reached, parts, -1).argmax(), parts.shape)
     else:  # Every single fact must then be as probable as the aim.
         floor, verb = (np.searchsorted(own, aim - 1e-9) for own in (floors, verbs))
-    chosen = {key: float(own[floor]) for key, own in each.items()}
+    chosen = {key: float(own[verb if key[0] == "verb" else floor]) for key, own in each.items()}
     chosen |= {("verb", ""): float(verbs[verb]), ("target", ""): float(targets[verb])}
 
     taken = believed.trial[named[floor] & (believed.kinds == "instrument")]
