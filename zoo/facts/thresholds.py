@@ -51,7 +51,8 @@ class _Believed:
         self.chance, self.true = table[4:]
         self.weight = np.array([trial.weight for trial in trials])[self.trial]
         self.counted = np.array(counted, bool)[self.trial]
-        self.video = np.array([trial.group or "" for trial in trials], str)[self.trial]
+        groups = np.array([trial.group or "" for trial in trials], str)
+        self.videos = np.unique(groups)[:, None] == groups[self.trial]  # [videos, N]
         self.kinds = np.array([kind for kind, _ in keys], str)
         self.verbs = sorted({key for key in keys if key[0] == "verb"})
         self._names = np.array([name for _, name in keys], str)
@@ -67,10 +68,12 @@ class _Believed:
         """
         chance, true, weight = self.chance[rows], self.true[rows], self.weight[rows]
         said = (chance >= _GRID[:, None]) * weight
+        needed = np.full(len(_GRID), max(aim - slack, THRESHOLDS[0]))
+        if (self.depth[rows] == 1).all():  # A rare instrument's mistakes gather in a few videos.
+            videos = self.videos[:, rows]
+            needed += _standard_error(videos @ said.T, videos @ (said * true).T)
         reached: Array = _GRID[
-            keeps(max(aim - slack, THRESHOLDS[0]), said @ true, said.sum(1))
-            & said.any(1)
-            & (least <= _GRID)
+            keeps(needed, said @ true, said.sum(1)) & said.any(1) & (least <= _GRID)
         ]
         if len(reached):
             return reached
@@ -85,18 +88,16 @@ def _from(floors: Array, allowed: Array) -> Array:
     return found
 
 
-def _standard_error(believed: _Believed, named: Array, fullest: Array, precision: Array) -> Array:
-    """Return the precision's error from video to video, or 0 if they are few. [floors, verbs].
+def _standard_error(stated: Array, true: Array) -> Array:
+    """Return a precision's error from video to video, or 0 if they are few. [videos, ...] -> [...].
 
     Thresholds that only just reach the aim on these videos would mostly miss it on the next.
     """
-    videos, weight = np.unique(believed.video[believed.counted]), believed.weight * believed.counted
-    if len(videos) < SEVERAL:
-        return np.zeros_like(precision)
-    each = [named * weight * (believed.video == video) for video in videos]
-    stated, true = (np.stack([own * x @ fullest.T for own in each]) for x in (1, believed.true))
-    spread = np.square(true - precision * stated).sum(0) * len(videos) / (len(videos) - 1)
-    found: Array = np.sqrt(spread) / stated.sum(0).clip(min=1)
+    count, total = len(stated), stated.sum(0).clip(min=1e-9)
+    if count < SEVERAL:
+        return np.zeros_like(total)
+    spread = np.square(true - stated * true.sum(0) / total).sum(0) * count / (count - 1)
+    found: Array = np.sqrt(spread) / total
     return found
 
 
@@ -133,7 +134,9 @@ def _next_rule(believed: _Believed, aim: float, earlier: Rule) -> Rule:
     stated, true, parts = (
         (named * weight * value) @ fullest.T for value in (1, believed.true, believed.true * depth)
     )
-    safe = aim + _standard_error(believed, named, fullest, true / stated.clip(min=1e-9))
+    apart = (own * weight for own in believed.videos if (own & believed.counted).any())
+    counts = [[named * own * x @ fullest.T for x in (1, believed.true)] for own in apart]
+    safe = aim + _standard_error(*np.reshape(counts, (-1, 2, *stated.shape)).swapaxes(0, 1))
     reached = keeps(safe, true, stated) & (stated >= LEAST_STATED) & (floors[:, None] <= verbs)
     if reached.any():
         floor, verb = np.unravel_index(np.where(reached, parts, -1).argmax(), parts.shape)
