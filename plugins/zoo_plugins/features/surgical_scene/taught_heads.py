@@ -129,7 +129,7 @@ class TaughtHeads(nn.Module):
 
         claims = self._claims(old, tools)
         named = claims @ (STRIDE * self.likeness - self.rivals[:, None])
-        gate = GATE * (2 * tools).clamp(1e-4, 1).log()
+        gate = GATE * (2 * tools).clamp(1e-4, 1.0).log()
         new = CEILING - F.softplus(CEILING - scores - STRIDE * self.offsets)
         new = new + (gate + named) * is_tool - 30 * (1 - self.learns)
         taken = F.softplus((new - 100 * (1 - is_tool * (1 - kept))).amax(-1, keepdim=True))
