@@ -83,6 +83,17 @@ def test_events_excuse_a_doubtful_main_step_if_there_was_time_for_it(first, stat
     assert ([phase.name for phase in course.phases], course.whole) == (stated, False)
 
 
+@pytest.mark.parametrize(("cue", "refused"), [("gauze", False), ("knife", True)])
+def test_one_event_of_three_does_not_prove_the_operation(cue, refused):
+    others = {
+        "cover": EventKind(cue=cue, phase="dress"),
+        "snip": EventKind(cue="knife", phase="sew"),
+    }
+    procedure = PROCEDURE.model_copy(update={"events": PROCEDURE.events | others})
+    course = follow(procedure, WHOLE, WHOLE.on_ticks(0.01 + 0.97 * np.eye(3)[WHOLE.phases]))
+    assert bool(course.refusal) == refused
+
+
 def test_shuffled_reversed_and_blank_recordings_are_refused():
     shuffled = replace(WHOLE[np.random.default_rng(0).permutation(100)], times=WHOLE.times)
     assert "do not follow" in course_of(shuffled).refusal

@@ -114,6 +114,8 @@ def refusal(
         return f"Only {evidence.recognised:.0%} of the frames look like a {procedure.name}."
     seen = {event.name for event in events}
     lacks_event = any(kind.required and name not in seen for name, kind in procedure.events.items())
+    # One event may be another operation's instrument, taken for this one's.
+    lacks_event |= len(seen) < 2 < len(procedure.events)
     missing = unseen(steps, procedure)
     # Several events, each in its place, prove the operation though one main step is in doubt.
     proved = len(seen) == len(procedure.events) > 1 and len(missing) == 1

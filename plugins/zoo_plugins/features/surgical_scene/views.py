@@ -15,7 +15,7 @@ from zoo_plugins.features.surgical_scene.reader import resized, shrunk
 Light = tuple[float, float, float]
 LIGHT = (145.0, 110.0, 108.0)
 """The level to which red, green and blue are brought: about that of a laparoscope's picture."""
-VERSION = 3
+VERSION = 4
 """Part of the cache's key. Raise it when a view changes."""
 
 
