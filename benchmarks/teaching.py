@@ -69,7 +69,7 @@ def drawn(pool: Sequence[Sample], each: int) -> list[Sample]:
     """Return so many frames of each new instrument, from its videos in turn, or all there are."""
     chosen: set[str] = set()
     for name in NEW:
-        videos = defaultdict(list)
+        videos = defaultdict[str | None, list[str]](list)
         for sample in shuffled(pool):
             videos[sample.group] += [sample.id] * (name in shown(sample))
         chosen.update(islice(filter(None, chain(*zip_longest(*videos.values()))), each))
