@@ -87,7 +87,7 @@ def test_events_excuse_a_doubtful_main_step_if_there_was_time_for_it(first, stat
 def test_one_event_of_three_does_not_prove_the_operation(cue, refused):
     others = {
         "cover": EventKind(cue=cue, phase="dress"),
-        "snip": EventKind(cue="knife", phase="sew"),
+        "snip": EventKind(cue="knife", phase="dress"),
     }
     procedure = PROCEDURE.model_copy(update={"events": PROCEDURE.events | others})
     course = follow(procedure, WHOLE, WHOLE.on_ticks(0.01 + 0.97 * np.eye(3)[WHOLE.phases]))

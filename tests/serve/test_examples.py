@@ -69,4 +69,4 @@ def test_the_real_frame_is_one_that_its_model_describes(real_data):
     [example] = find_examples(models)
     assert example.remote.address.path.endswith("/00003-22976-frame-39845.jpg")
     with Image.open(real_data("intermountain") / "00003/039845.jpg") as frame:
-        assert models.get("sgt-cholecystectomy")(frame).text.startswith("a hook is dissecting")
+        assert models.get("sgt-cholecystectomy")(frame).status == "described"

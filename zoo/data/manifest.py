@@ -56,8 +56,8 @@ TRANSCRIBED = "machine-transcribed"
 ORIGINS = {
     TRANSCRIBED: "{} captions are machine-transcribed from speech. Words may be misheard, and a "
     "narrator does not always speak of what is in view.",
-    "model-labelled": "{} captions are model-labelled: a model proposed them, and a person "
-    "confirmed them. Scores on them favour that model and those taught from it.",
+    "model-labelled": "{} captions are model-labelled: a model wrote them. "
+    "Scores on them favour that model and those taught from it.",
 }
 """What a caption's `origin` may be, with the caveat that follows it into cards and tables."""
 PREDICTIONS = ("prediction", "predictions", "predicted", "pred", "hypothesis", "generated")
