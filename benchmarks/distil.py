@@ -34,7 +34,7 @@ from zoo.model import familiarity
 from zoo.recipe import Component
 from zoo.training.optimiser import optimiser_tensors, restore_optimiser
 from zoo_plugins.features.surgical_scene.feature import PredictedScene
-from zoo_plugins.features.surgical_scene.heads import OUTSIDE
+from zoo_plugins.features.surgical_scene.heads import OUTSIDE, Heads
 from zoo_plugins.features.surgical_scene.start import write_start
 from zoo_plugins.features.surgical_scene.views import view
 
@@ -83,9 +83,14 @@ def train_teacher(teacher: PredictedScene, samples: Sequence[Sample]) -> None:
             step += 1
 
 
+def _heads(feature: PredictedScene) -> Heads:
+    assert isinstance(feature.heads, Heads)
+    return feature.heads
+
+
 def _opinion(feature: PredictedScene, tokens: Tensor) -> Opinion:
     grid = feature.eyes.grid
-    maps, present, regions = feature.heads.eval().detect(tokens[None, 1:, :-2].float(), grid)
+    maps, present, regions = _heads(feature).eval().detect(tokens[None, 1:, :-2].float(), grid)
     shares = regions[0].softmax(-1)
     return Opinion(present[0], on_grid(maps[0].sigmoid(), grid), on_grid(shares, grid))
 
@@ -178,7 +183,7 @@ class Student(nn.Module):
             eyes.network.get_submodule(part).eval()
         grid = (views.pixels.shape[1] // STRIDE, views.pixels.shape[2] // STRIDE)
         tokens = eyes.patches(eyes.network(eyes.normalised(views.pixels.permute(0, 3, 1, 2))), grid)
-        maps, present, regions = self.feature.heads.detect(tokens, grid)
+        maps, present, regions = _heads(self.feature).detect(tokens, grid)
         inside, count = views.inside.flatten(2).mT, len(names.instruments)
         wanted = views.maps.flatten(2).mT * inside
         heat, known, shares, tools = wanted.split([count, count, len(names.regions), 1], -1)
@@ -281,8 +286,9 @@ def main() -> None:
         sample for split in whole for sample in split if sample.group not in arguments.leave_out
     ]
     defaults = Component(name="predicted-scene").with_defaults("feature").options
-    options = dict(PredictedScene.configure(defaults, labelled))
-    teacher = PredictedScene(**options | {"views": 1})
+    learned = PredictedScene.configure(defaults, labelled)
+    options = {key: learned[key] for key in ("labels", "regions")}
+    teacher = PredictedScene(**options, views=1)
     teacher.prepare(labelled)
     if not (heads := out / "teacher.safetensors").exists():
         train_teacher(teacher, labelled)
@@ -294,7 +300,7 @@ def main() -> None:
         teacher, samples, unlabelled(arguments.others), unlabelled([arguments.photos])
     )
     torch.manual_seed(0)
-    feature = PredictedScene(**options | STUDENT | {"finetune": True})
+    feature = PredictedScene(**options, **STUDENT, finetune=True)
     feature.prepare(labelled)
     train_student(Student(feature), lessons, arguments.steps, out)
     write_start(out / "distilled.safetensors", feature.names, feature)

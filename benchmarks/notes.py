@@ -22,7 +22,7 @@ import typer
 import zoo
 from zoo.cli.shared import print_table
 from zoo.errors import ZooError
-from zoo.report.report import caption_frames
+from zoo.report.captioning import caption_frames
 from zoo.report.smoothing import Frame
 
 CAPTIONING = "zoo.report.report.caption_frames"

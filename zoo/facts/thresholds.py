@@ -54,7 +54,8 @@ class _Believed:
         groups = np.array([trial.group or "" for trial in trials], str)
         self.videos = np.unique(groups)[:, None] == groups[self.trial]  # [videos, N]
         self.kinds = np.array([kind for kind, _ in keys], str)
-        self.verbs = sorted({key for key in keys if key[0] == "verb"})
+        verbs = sorted({name for kind, name in keys if kind == "verb"})
+        self.verbs: list[tuple[Kind, str]] = [("verb", name) for name in verbs]
         self._names = np.array([name for _, name in keys], str)
 
     def of(self, key: tuple[Kind, str]) -> Array:
@@ -94,10 +95,8 @@ def _standard_error(stated: Array, true: Array) -> Array:
     Thresholds that only just reach the aim on these videos would mostly miss it on the next.
     """
     count, total = len(stated), stated.sum(0).clip(min=1e-9)
-    if count < SEVERAL:
-        return np.zeros_like(total)
-    spread = np.square(true - stated * true.sum(0) / total).sum(0) * count / (count - 1)
-    found: Array = np.sqrt(spread) / total
+    spread = np.square(true - stated * true.sum(0) / total).sum(0) * count / max(count - 1, 1)
+    found: Array = np.sqrt(spread) / total * (count >= SEVERAL)
     return found
 
 
