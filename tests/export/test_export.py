@@ -145,7 +145,8 @@ def in_torch(monkeypatch, capsys):
 
 
 def test_a_pixel_model_keeps_its_facts_and_its_statuses(in_torch, tmp_path):
-    model, frames = untrained(PREDICTED), [s.image for s in small_demo("image").split("train")]
+    frames = [s.image for s in small_demo("image").split("train")]
+    model = untrained(PREDICTED | {"outside": 1})
     model.feature.labelled.fill_(1)
     model.feature.heads.regions.bias.data[1] = 0.4
     with torch.no_grad():

@@ -56,9 +56,9 @@ def encoder_and_step(network: Network, features: Traced) -> dict[str, Traced]:
             appearance = appearance_of(found, network.feature)
             if appearance is not None:
                 distance = network.get_submodule(familiarity.KEY)(appearance)
-                outputs["distance"] = distance + (
-                    0 if found.foreign is None else FAR * found.foreign
-                )
+                if found.foreign is not None:
+                    distance = distance.masked_fill(found.foreign, FAR)
+                outputs["distance"] = distance
         return outputs
 
     def step(tokens: Tensor, **given: Tensor) -> Tensors:

@@ -52,7 +52,7 @@ class Features:
     cues: Tensor | None = None
     """[B, len(feature.cues)], each from 0 to 1, read from the frame alone. For phase models."""
     foreign: Tensor | None = None
-    """[B], true where the feature itself can tell that a picture is unfamiliar."""
+    """[B], true where the feature itself finds a picture unfamiliar. It adds to the core's test."""
 
     def to(self, device: torch.device, dtype: torch.dtype) -> Self:
         def moved(value: Any) -> Any:

@@ -238,12 +238,12 @@ class Describer:
         ]
 
     def is_unfamiliar(self, item: Item, answer: Answer) -> bool:
-        if item.miscoloured or answer.foreign:
+        if item.miscoloured:
             return True
         if self.config.familiarity is None or answer.appearance is None:
             return False
         distance = self.network.get_submodule(familiarity.KEY)(answer.appearance)
-        return not distance <= self.config.familiarity.limit
+        return answer.foreign or not distance <= self.config.familiarity.limit
 
     def follow(
         self,
